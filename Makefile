@@ -42,7 +42,7 @@ lint: setup ## Check style, types, import layers, generated files and workflows
 	$(DEV) lint-workflows
 
 test-unit: setup ## Run the tests that need no server
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest -n 2 tests/unit tests/simulation
 
 test-integration: setup ## Run the tests against a real API server
 	@$(DEV) test-integration

@@ -10,6 +10,7 @@ from dev import tools
 from dev.deploy import NAMESPACE
 from dev.shell import REPOSITORY, run
 from userruntime.api.crds import custom_resource_definitions
+from userruntime.api.rbac import RULES
 from userruntime.api.schema import Json
 
 _NOTICE = "Written by `make generate`. Do not edit."
@@ -80,6 +81,7 @@ def generated_files() -> Iterator[tuple[Path, str]]:
         name = f"{definition['spec']['names']['plural']}.yaml"
         yield REPOSITORY / "crds" / name, _yaml(definition)
         yield REPOSITORY / "manifests/chart/definitions" / name, _yaml(definition)
+    yield REPOSITORY / "manifests/chart/files/rbac.yaml", _yaml(RULES)
     yield REPOSITORY / "docs/reference.md", _reference(definitions)
     rendered = run(
         *(tools.binary("helm"), "template", "userruntime", REPOSITORY / "manifests/chart"),

@@ -1,5 +1,6 @@
 """Shows that the checks can fail: switches each guard off in a copy, and expects a test to fail."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ from dev.shell import REPOSITORY, run, say
 
 
 class Guard(NamedTuple):
+    """A function that keeps a promise, a body for it that does not, and a test that notices."""
+
     name: str
     file: str
-    code: str
+    function: str
     without: str
     tier: str
     test: str
@@ -23,53 +26,64 @@ class Guard(NamedTuple):
     def path(self) -> Path:
         return Path("operator/userruntime", self.file)
 
+    def switched_off(self) -> str:
+        """The module's source, with the function's body replaced."""
+        module = ast.parse((REPOSITORY / self.path).read_text())
+        (function,) = (
+            node
+            for node in ast.walk(module)
+            if isinstance(node, ast.FunctionDef) and node.name == self.function
+        )
+        function.body = ast.parse(self.without).body
+        return ast.unparse(module)
+
 
 GUARDS = (
     Guard(
         "the UID precondition",
         "controller/executor.py",
-        '{"preconditions": {"uid": old.uid}}',
-        '{"preconditions": {}}',
+        "_preconditions",
+        'return {} if force else {"resourceVersion": str(pod.version)}',
         "integration",
         "a_late_stop_spares_a_newer_pod",
     ),
     Guard(
         "the symlink walk",
         "files/walk.py",
-        "os.O_DIRECTORY | os.O_NOFOLLOW",
-        "os.O_DIRECTORY",
+        "_open_directory",
+        "return os.open(name, os.O_DIRECTORY, dir_fd=parent)",
         "unit",
         "a_symlink_is_named_and_never_followed",
     ),
     Guard(
         "the node pin",
-        "plan/placement.py",
-        "node=home.node if home else profile.spec.node",
-        "node=profile.spec.node",
-        "unit",
+        "reconcile/placement.py",
+        "_pinned_node",
+        "return profile.spec.node",
+        "simulation",
         "the_promises_hold",
     ),
     Guard(
         "the budget",
-        "plan/pacing.py",
-        "return situation.free_slots > 0",
+        "reconcile/pacing.py",
+        "_has_slot",
         "return True",
-        "unit",
+        "simulation",
         "the_promises_hold",
     ),
     Guard(
         "the operator's wait for the old pod",
-        "plan/livepod.py",
-        "return self.terminal and not self.running",
+        "pod/observed.py",
+        "finished",
         "return self.terminal",
-        "unit",
+        "simulation",
         "the_promises_hold",
     ),
     Guard(
         "the agent's wait for the old pod",
-        "node/agent.py",
-        "lingering = pod\n",
-        "lingering = None\n",
+        "agent/reconciler.py",
+        "_may_have_processes",
+        "return False",
         "e2e",
         "starts_only_after_the_old_one_has_ended",
     ),
@@ -82,8 +96,7 @@ def failing_test(guard: Guard) -> str | None:
         for name in run("git", "ls-files", cwd=REPOSITORY).splitlines():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(REPOSITORY / name, copy / name)
-        source = copy / guard.path
-        source.write_text(source.read_text().replace(guard.code, guard.without))
+        (copy / guard.path).write_text(guard.switched_off())
         command = ["dev", "test-e2e"] if guard.tier == "e2e" else ["pytest", f"tests/{guard.tier}"]
         environment = {name: value for name, value in os.environ.items() if "E2E_" not in name}
         environment["PYTHONPATH"] = str(copy / "operator")

@@ -75,14 +75,14 @@ spec:
         - {key: app.kubernetes.io/managed-by, operator: NotIn, values: [userruntime]}
 
 ---
-# Source: userruntime/templates/agent-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: userruntime-agent
   namespace: userruntime-system
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -1331,26 +1331,71 @@ spec:
 
 
 ---
-# Source: userruntime/templates/agent-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: userruntime-agent
 rules:
-- {apiGroups: [userruntime.dev], resources: [userhomes, runtimeprofiles], verbs: [list, watch]}
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userhomes
+  - runtimeprofiles
+  verbs:
+  - list
+  - watch
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: userruntime-operator
 rules:
-- {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch]}
-- {apiGroups: [userruntime.dev], resources: [runtimeprofiles], verbs: [list, watch]}
-- {apiGroups: [userruntime.dev], resources: [runtimeprofiles], verbs: [create]}
-- {apiGroups: [userruntime.dev], resources: [userruntimes/status, runtimeprofiles/status], verbs: [patch]}
-- {apiGroups: [userruntime.dev], resources: [userhomes], verbs: [get, list, watch, create]}
-- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userruntimes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - runtimeprofiles
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userruntimes/status
+  - runtimeprofiles/status
+  verbs:
+  - patch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userhomes
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - runtimeprofiles
+  verbs:
+  - create
 ---
 # Source: userruntime/templates/roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1378,7 +1423,7 @@ metadata:
 rules:
 - {apiGroups: [userruntime.dev], resources: [userruntimes, runtimeprofiles, userhomes], verbs: [get, list, watch]}
 ---
-# Source: userruntime/templates/agent-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -1386,7 +1431,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: userruntime-agent}
 subjects: [{"kind":"ServiceAccount","name":"userruntime-agent","namespace":"userruntime-system"}]
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -1394,37 +1439,80 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: userruntime-operator}
 subjects: [{"kind":"ServiceAccount","name":"userruntime-operator","namespace":"userruntime-system"}]
 ---
-# Source: userruntime/templates/agent-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: userruntime-agent
   namespace: "userruntime"
 rules:
-- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: userruntime-operator
   namespace: "userruntime-system"
 rules:
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [userruntime-operator], verbs: [get, update]}
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - userruntime-operator
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: userruntime-operator
   namespace: "userruntime"
 rules:
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
-# Some clusters ask this of whoever sets blockOwnerDeletion.
-- {apiGroups: [userruntime.dev], resources: [userruntimes/finalizers], verbs: [update]}
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userruntimes/finalizers
+  verbs:
+  - update
 ---
 # Source: userruntime/templates/roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1483,7 +1571,7 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [userruntime-settings], verbs: [get]}
 
 ---
-# Source: userruntime/templates/agent-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -1491,9 +1579,8 @@ metadata:
   namespace: "userruntime"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: userruntime-agent}
 subjects: [{"kind":"ServiceAccount","name":"userruntime-agent","namespace":"userruntime-system"}]
-
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -1502,7 +1589,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: userruntime-operator}
 subjects: [{"kind":"ServiceAccount","name":"userruntime-operator","namespace":"userruntime-system"}]
 ---
-# Source: userruntime/templates/operator-rbac.yaml
+# Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

@@ -149,6 +149,20 @@ def test_share_usage_and_doctor(world, kube, disks, plugin, folder):
     assert [one["path"] for one in plugin.json("share", "ls", *choice)] == ["link"]
 
 
+def test_share_cannot_reach_a_users_directory_through_a_reserved_name(world, disks, plugin):
+    notes = {"name": "notes", "hostPath": f"{world.root}/notes/{{agent}}", "readOnly": True}
+    private = {"name": "private", "hostPath": f"{world.root}/notes/private/{{user}}"}
+    world.profile(mounts=[notes, private], reservedNames=["private"])
+    name, _ = world.start(agent="coder")
+    world.exec(name, f"echo mine >{world.root}/notes/private/{name}/f")
+
+    choice = ("--profile", world.id, "--agent", "private")
+    for command in (("rm", "-r", name), ("ls",), ("put", __file__, f"{name}/f")):
+        assert "'private' is a reserved name" in plugin.error("share", *command, *choice)
+    assert world.exec(name, f"cat {world.root}/notes/private/{name}/f").stdout == "mine\n"
+    assert plugin.json("share", "ls", "--profile", world.id, "--agent", "coder") == []
+
+
 def test_users_see_in_their_pods_what_they_saw_in_docker(world, kube, disks, plugin, tmp_path):
     def own(text):
         return text.replace(ROOT, world.root)

@@ -79,7 +79,16 @@ def test_a_home_that_is_moved_before_its_data_makes_no_empty_directory(world, di
     assert node_of(world, name) == old
 
 
-def test_an_offboarded_user_can_start_afresh(world, disks):
+def test_deleting_a_second_home_on_the_same_node_leaves_the_first(world):
+    world.profile()
+    name, uid = world.start()
+    second = world.home(name, node_of(world, name))
+    world.kube.delete("UserHome", second["metadata"]["name"])
+    world.annotate(name, "restart-at", "now")
+    world.ready(name, other_than=uid)
+
+
+def test_an_offboarded_user_can_start_again(world, disks):
     world.profile(node=disks.nodes[0])
     name, _ = world.start()
     world.kube.delete("UserRuntime", name, propagationPolicy="Foreground")

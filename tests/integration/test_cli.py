@@ -11,7 +11,7 @@ from tests.support.plugin import PROGRAM, Plugin
 from tests.support.waiting import eventually
 from tests.support.world import API_VERSION, in_seconds, template
 from userruntime.api.settings import Settings
-from userruntime.cli.validate import default_claim
+from userruntime.cli.manifests.validate import default_layout
 
 
 @pytest.fixture
@@ -107,6 +107,27 @@ def test_plan_foresees_refusals(world, kube, plugin):
     assert "stdin:1: spec.user of" in plugin.error("plan", "-f", "-", stdin=other)
 
 
+@pytest.mark.parametrize("bad", "amz")
+@pytest.mark.parametrize(
+    "override",
+    [
+        {"hostAliases": [{"ip": "not-an-address", "hostnames": ["a"]}]},
+        {"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}},
+    ],
+    ids=lambda override: next(iter(override)),
+)
+def test_plan_refuses_one_bad_runtime_wherever_its_name_sorts(world, plugin, bad, override):
+    world.profile()
+    names = [world.user(f"{label}{number}") for label in "amz" for number in range(10)]
+    own = {world.user(f"{bad}5"): override}
+    runtimes = [
+        manifest("UserRuntime", name, user=name, profileName=world.id, **own.get(name, {}))
+        for name in names
+    ]
+    effects = {name: one["effect"] for name, one in forecast(plugin, runtimes, status=1).items()}
+    assert effects == {name: "Refuse" if name in own else "Start" for name in names}
+
+
 def test_a_rollout_is_paused_restarted_resumed_and_followed(world, plugin):
     world.profile()
     name, uid = world.start()
@@ -165,7 +186,7 @@ def test_the_offline_commands_know_the_charts_default_layout(kube):
     stored = kube.kubectl("get", "-n", SYSTEM_NAMESPACE, "cm/userruntime-settings", "-ojson").stdout
     settings = Settings.model_validate_json(json.loads(stored)["data"]["settings.json"])
     mounts = settings.default_profile["mounts"]
-    assert {(one.path, not one.writable) for one in default_claim(settings).paths} == {
+    assert {(one.path, not one.writable) for one in default_layout(settings).paths} == {
         (one["hostPath"], one.get("readOnly", False)) for one in mounts
     }
 

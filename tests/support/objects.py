@@ -1,12 +1,15 @@
 """Profiles and runtimes for the tests that need no server."""
 
+from dataclasses import replace
+
 from tests.support.world import API_VERSION, template
 from userruntime.api.profile import RuntimeProfile
+from userruntime.api.reasons import Refusal
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.settings import Settings
-from userruntime.plan.blueprint import draw_blueprint
-from userruntime.plan.pod import Placement, build_pod
-from userruntime.plan.profiles import judge_profiles
+from userruntime.mounts.profiles import validate_profiles
+from userruntime.pod.build import build_pod
+from userruntime.pod.desired import Placement, desired_pod
 
 DATA = "/opt/mao-data"
 SETTINGS = Settings(read_only_roots=["/opt/mao/dist"])
@@ -25,12 +28,21 @@ def profile_body(name="default", created="2030-01-01T00:00:00Z", status=None, **
     }
 
 
-def verdicts(*bodies):
-    return judge_profiles(map(RuntimeProfile.model_validate, bodies), SETTINGS)
+def validated(*bodies):
+    """Each profile by name, or the refusal that its runtimes get."""
+    profiles = validate_profiles(map(RuntimeProfile.model_validate, bodies), SETTINGS)
+
+    def require(name):
+        try:
+            return profiles.require(name)
+        except Refusal as refusal:
+            return refusal
+
+    return {name: require(name) for name in (*profiles.valid, *profiles.invalid)}
 
 
-def verdict(**spec):
-    return verdicts(profile_body(**spec))["default"]
+def validated_profile(**spec):
+    return validated(profile_body(**spec))["default"]
 
 
 def runtime(user="7", **spec):
@@ -38,12 +50,12 @@ def runtime(user="7", **spec):
     return UserRuntime.model_validate({"metadata": metadata, "spec": {"user": user, **spec}})
 
 
-def blueprint(profile=None, **spec):
-    valid = verdict(**(profile or {}))
+def desired(profile=None, **spec):
+    valid = validated_profile(**(profile or {}))
     assert not isinstance(valid, Exception), valid
-    return draw_blueprint(valid, runtime(**spec), SETTINGS)
+    return desired_pod(valid, runtime(**spec), SETTINGS)
 
 
 def pod(profile=None, node=None, **spec):
-    placement = Placement(node=node, node_selector={}, expects_data=False)
-    return build_pod(blueprint(profile, **spec), placement, token="token")
+    placed = replace(desired(profile, **spec), placement=Placement(node=node))
+    return build_pod(placed, token="token")

@@ -1,5 +1,6 @@
 """What the chart renders and refuses, and the files that ship beside it."""
 
+import itertools
 import json
 import re
 
@@ -9,7 +10,9 @@ import yaml
 from dev.shell import REPOSITORY, Failure, run
 from tests.support.chart import CHART, alert_rules, render
 from tests.support.prometheus import program
+from userruntime.api.rbac import permissions
 from userruntime.api.reasons import Cause, ClearanceReason, ProfileReason, Reason
+from userruntime.api.settings import Settings
 
 DOCS = REPOSITORY / "docs"
 GITOPS = REPOSITORY / "examples/gitops"
@@ -129,3 +132,22 @@ def test_troubleshooting_has_a_row_for_every_reason(heading, reasons):
 
 def test_monitoring_has_a_row_for_every_alert():
     assert first_cells("monitoring.md", "Alerts") == {rule["alert"] for rule in alert_rules()}
+
+
+@pytest.mark.parametrize("default_profile", [True, False])
+def test_doctor_checks_exactly_the_permissions_that_the_chart_grants(default_profile):
+    values = {"runtimeNamespaces": ["a", "b"], "defaultProfile.enabled": default_profile}
+    granted = {
+        (role["metadata"]["name"], role["metadata"].get("namespace", ""), resource, verb)
+        for role in render("Role", "ClusterRole", **values)
+        if role["metadata"]["name"] in ("userruntime-operator", "userruntime-agent")
+        for rule in role["rules"]
+        for resource, verb in itertools.product(rule["resources"], rule["verbs"])
+    }
+    (settings,) = render("ConfigMap", **values)
+    checked = permissions(Settings.model_validate_json(settings["data"]["settings.json"]))
+    assert granted == {
+        (f"userruntime-{program}", p["namespace"], resource.rstrip("/"), p["verb"])
+        for program, p in checked
+        for resource in [f"{p['resource']}/{p['subresource']}"]
+    }

@@ -10,7 +10,7 @@ metadata:
   namespace: {{ quote . }}
   {{- end }}
 rules:
-{{ include .rules . }}
+{{ .rules }}
 {{- if .subjects }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -23,10 +23,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: userruntime-{{ .part }}}
 subjects: {{ toJson .subjects }}
 {{- end }}
-{{- end }}
-
-{{/* The same, bound to the service account of `part`. */}}
-{{- define "userruntime.grant" -}}
-{{- $account := dict "kind" "ServiceAccount" "name" (print "userruntime-" .part) "namespace" .top.Release.Namespace -}}
-{{- include "userruntime.role" (set . "subjects" (list $account)) -}}
 {{- end }}

@@ -49,11 +49,11 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 
 {{- range $part := list "admin" "backend" "viewer" }}
 {{- $role := dict "part" $part "subjects" (get $.Values.access $part) }}
-{{- include "userruntime.role" (merge (dict "rules" (printf "userruntime.%s.clusterRules" $part)) $role) }}
+{{- include "userruntime.role" (merge (dict "rules" (include (printf "userruntime.%s.clusterRules" $part) $)) $role) }}
 {{- range $.Values.runtimeNamespaces }}
-{{- include "userruntime.role" (merge (dict "rules" (printf "userruntime.%s.runtimeRules" $part) "namespace" .) $role) }}
+{{- include "userruntime.role" (merge (dict "rules" (include (printf "userruntime.%s.runtimeRules" $part) $) "namespace" .) $role) }}
 {{- end }}
 {{- if ne $part "backend" }}
-{{- include "userruntime.role" (merge (dict "rules" (printf "userruntime.%s.systemRules" $part) "namespace" $.Release.Namespace) $role) }}
+{{- include "userruntime.role" (merge (dict "rules" (include (printf "userruntime.%s.systemRules" $part) $) "namespace" $.Release.Namespace) $role) }}
 {{- end }}
 {{- end }}

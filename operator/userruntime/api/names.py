@@ -7,6 +7,7 @@ GROUP = "userruntime.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 MANAGER = "userruntime"
+LEASE_NAME = "userruntime-operator"
 
 # Annotations that clients set on a UserRuntime.
 LAST_ACTIVE = f"{GROUP}/last-active"
@@ -17,14 +18,14 @@ RESTART_AT = f"{GROUP}/restart-at"
 MOUNT_FINGERPRINT = f"{GROUP}/mount-fingerprint"
 RUNTIME_FINGERPRINT = f"{GROUP}/runtime-fingerprint"
 PROFILE_FINGERPRINT = f"{GROUP}/profile-fingerprint"
-POD_BRIEF = f"{GROUP}/brief"
+POD_CONFIG = f"{GROUP}/brief"  # running pods carry this name
 
 # Labels that the operator sets on a Pod.
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 PROFILE_LABEL = f"{GROUP}/profile"
 HOME_LABEL = f"{GROUP}/home"
 
-# The node agent's verdict, as a Pod condition.
+# The Pod condition in which the node agent says whether the pod may start.
 CLEARED_CONDITION = f"{GROUP}/Cleared"
 
 VOLUME_PREFIX = "userruntime-"

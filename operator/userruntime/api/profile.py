@@ -169,7 +169,7 @@ class AcceptedPath(Observed):
     """Whether pods may write to it."""
 
 
-class Claim(Observed):
+class MountLayout(Observed):
     paths: Annotated[list[AcceptedPath], Field(max_length=128)] = Field(default_factory=list)
     """The paths that this profile mounts."""
     reserved_names: ReservedNames = Field(default_factory=list)
@@ -181,7 +181,7 @@ class ProfileStatus(Observed):
     """The generation that this status describes."""
     conditions: Conditions = Field(default_factory=list)
     """Ready (is the profile valid), UpToDate (is the rollout done), and Stalled."""
-    accepted: Claim | None = None
+    accepted: MountLayout | None = None
     """The last valid layout. Another profile that conflicts with it is refused."""
     runtimes: int = 0
     """UserRuntimes that name this profile."""

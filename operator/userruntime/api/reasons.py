@@ -1,9 +1,12 @@
-"""Every reason that a condition or an Event can carry."""
+"""Every reason that a condition or an Event can carry, and the error that carries one."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Reason(StrEnum):
+    """The reasons of a UserRuntime's conditions."""
+
     RUNNING = "Running"
     CURRENT = "Current"
 
@@ -20,7 +23,7 @@ class Reason(StrEnum):
     WAITING_FOR_NODE_AGENT = "WaitingForNodeAgent"
     WAITING_FOR_PREVIOUS_POD = "WaitingForPreviousPod"
 
-    # Somebody has to mend something.
+    # Somebody has to fix something.
     PROFILE_NOT_FOUND = "ProfileNotFound"
     INVALID_PROFILE = "InvalidProfile"
     NAMESPACE_NOT_ALLOWED = "NamespaceNotAllowed"
@@ -76,6 +79,8 @@ class Cause(StrEnum):
 
 
 class ProfileReason(StrEnum):
+    """The reasons of a RuntimeProfile's conditions."""
+
     VALID = "Valid"
     COMPLETE = "Complete"
     PROGRESSING = "Progressing"
@@ -90,3 +95,23 @@ class ClearanceReason(StrEnum):
 
     CLEARED = "Cleared"
     CLEARED_LATE = "ClearedLate"
+
+
+class ConditionReason(NamedTuple):
+    """The reason and message of a condition."""
+
+    reason: str
+    message: str
+
+
+class Refusal(Exception):
+    """Raised where a pod cannot be planned or started safely. It ends up in a condition."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+
+    @property
+    def condition(self) -> ConditionReason:
+        return ConditionReason(self.reason, self.message)

@@ -6,7 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
@@ -54,7 +61,7 @@ class _Checked(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(_Checked):
-    """A CEL rule and its Python twin. Rules about an object's past have no twin."""
+    """One rule, as CEL and as Python. A rule that compares with `oldSelf` is CEL only."""
 
     cel: str
     message: str
@@ -96,6 +103,14 @@ class UniqueBy(_Checked):
             return {**handler(schema), "x-kubernetes-list-type": "set"}
         keywords = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [self.key]}
         return {**handler(schema), **keywords}
+
+
+def describe_error(error: ValidationError, *, show_value: bool = False) -> str:
+    """The first problem, as one line. Show the value only to whoever gave it: it may be secret."""
+    problem = error.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    value = f" {problem['input']!r:.80}" if show_value else ""
+    return f"{field}{value}: {problem['msg']}"
 
 
 def matches(pattern: str, message: str) -> Rule:

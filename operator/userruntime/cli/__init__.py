@@ -1,1 +1,5 @@
-"""`kubectl userruntime`. `commands` declares it, and imports the rest only to run it."""
+"""`kubectl userruntime`.
+
+Each package declares its commands in `commands.py`, and imports the rest only to run one, so that
+help and completion stay quick.
+"""

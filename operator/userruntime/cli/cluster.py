@@ -21,6 +21,8 @@ _COMPLETION_SECONDS = 3
 
 
 class Cluster:
+    """What a command gets: the flags, a client and the install's settings."""
+
     def __init__(self, flags: Flags, client: Client) -> None:
         self.flags = flags
         self.client = client
@@ -73,7 +75,7 @@ def run(
 
 
 async def names(cluster: Cluster, plural: str) -> list[str]:
-    paths = {one.plural: one.path() for one in (PROFILES, NODES)}
+    paths = {resource.plural: resource.path() for resource in (PROFILES, NODES)}
     path = paths.get(plural) or RUNTIMES.path(cluster.namespace)
     async with asyncio.timeout(_COMPLETION_SECONDS):
         return [body["metadata"]["name"] async for body in cluster.api.list(path)]

@@ -13,6 +13,8 @@ class Problem(Exception):
 
 
 class Flags:
+    """The values of the shared flags."""
+
     namespace: str | None = None
     context: str | None = None
     kubeconfig: str | None = None
@@ -85,15 +87,3 @@ def _seconds(text: str) -> float | None:
 
     seconds = 0 if text == "0" else parse_duration(text)
     return seconds if 0 < seconds < float("inf") else None
-
-
-def names_of(plural: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """Completes an argument from the cluster."""
-
-    def complete(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
-        from userruntime.cli import cluster
-
-        names = cluster.run(context.obj, cluster.names, plural)
-        return [name for name in names if name.startswith(incomplete)]
-
-    return complete

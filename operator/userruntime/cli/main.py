@@ -8,8 +8,12 @@ from contextlib import suppress
 import click
 from click.shell_completion import ShellComplete
 
-from userruntime.cli.commands import files, nodes, rollout, runtimes
+from userruntime.cli.docker import commands as docker
 from userruntime.cli.flags import Flags, cluster_flags
+from userruntime.cli.manifests import commands as manifests
+from userruntime.cli.nodes import commands as nodes
+from userruntime.cli.rollout import commands as rollout
+from userruntime.cli.runtime import commands as runtime
 
 _NAME = "kubectl userruntime"
 # What ends a completion's answer, as kubectl's own library defines it.
@@ -17,7 +21,11 @@ _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
 
 
 @click.group(
-    commands=[*runtimes.COMMANDS, *files.COMMANDS, rollout.rollout, *nodes.COMMANDS],
+    commands=[
+        command
+        for package in (runtime, manifests, docker, rollout, nodes)
+        for command in package.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="userruntime", message="%(version)s")
@@ -65,4 +73,4 @@ def complete() -> None:
     for offer in offers:
         if offer.type == "plain":
             click.echo(f"{offer.value}\t{offer.help}" if offer.help else offer.value)
-    click.echo(_OFFER_FILES if any(one.type != "plain" for one in offers) else _OFFER_NO_FILES)
+    click.echo(_OFFER_FILES if any(offer.type != "plain" for offer in offers) else _OFFER_NO_FILES)

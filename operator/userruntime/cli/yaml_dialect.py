@@ -1,7 +1,7 @@
 """YAML as kubectl reads it, on libyaml.
 
 PyYAML's own typing differs: to kubectl `y`, `n`, `08` and `1e3` are not text, while `1:30` and
-`2030-01-31` are. A user of such a name must get the same verdict here as from the API server.
+`2030-01-31` are. A user of such a name must pass or fail here as it does at the API server.
 """
 
 import math

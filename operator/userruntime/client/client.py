@@ -5,9 +5,8 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import aclosing
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 import yaml
 from kubernetes.aio.config import ConfigException
@@ -28,7 +27,7 @@ from userruntime.files.host import HostFiles
 from userruntime.files.rules import DEFAULT_READ_LIMIT
 from userruntime.kube.api import Api
 from userruntime.kube.credentials import Credentials
-from userruntime.kube.follow import follow
+from userruntime.kube.follow import wait_for
 from userruntime.kube.resources import RUNTIMES
 
 DEFAULT_NAMESPACE = "userruntime"
@@ -181,7 +180,7 @@ class Client:
         if user is None:
             place = artifacts.flat_place(place)
         artifact = place.artifact(filename, self._origin)
-        if name and not self._disk.has(place.mount.binding.host_path):
+        if name and not self._disk.has(place.mount.host_mount.host_path):
             await (await self.runtime(name)).write_file(artifact.path, content, limit=limit)
         else:
             # The flat root stays the backend's: whoever owns it can swap users' directories.
@@ -207,19 +206,25 @@ class Client:
         on_progress: Progress | None,
     ) -> Runtime:
         last = "the API server has not answered"
+
+        def check(body: Json) -> Runtime | Literal["idle"] | None:
+            nonlocal last
+            runtime = state.read_runtime(body)
+            if pod_uid := state.usable_pod(runtime, time.time()):
+                return Runtime(self.api, runtime, pod_uid, self._hold_seconds)
+            if state.sleeps(runtime):
+                return "idle"
+            if last != (last := state.progress(runtime)) and on_progress:
+                on_progress(last)
+            return None
+
         try:
             async with asyncio.timeout(timeout):
                 with as_client_errors():
                     while True:  # again if it is deleted, or falls idle, while we wait
-                        async with aclosing(follow(self.api, RUNTIMES, await wake())) as bodies:
-                            async for body in bodies:
-                                runtime = state.read_runtime(body)
-                                if pod_uid := state.usable_pod(runtime, time.time()):
-                                    return Runtime(self.api, runtime, pod_uid, self._hold_seconds)
-                                if state.sleeps(runtime):
-                                    break
-                                if last != (last := state.progress(runtime)) and on_progress:
-                                    on_progress(last)
+                        found = await wait_for(self.api, RUNTIMES, await wake(), check)
+                        if isinstance(found, Runtime):
+                            return found
         except TimedOut:
             raise
         except TimeoutError:

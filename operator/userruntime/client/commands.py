@@ -13,7 +13,7 @@ from userruntime.errors import ClientError, ExecFailed, InvalidArgument, OutputT
 from userruntime.files.content import Content, chunks_of
 from userruntime.kube.api import Api
 from userruntime.kube.exec import Output, Process, open_exec
-from userruntime.plan.mounts import Binding
+from userruntime.mounts.planner import HostMount
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Pod(NamedTuple):
     namespace: str
     name: str
     container: str
-    bindings: tuple[Binding, ...]
+    host_mounts: tuple[HostMount, ...]
 
 
 class Completed(NamedTuple):

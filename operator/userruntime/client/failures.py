@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from userruntime.api.reasons import Refusal
 from userruntime.errors import ClientError, ClusterError, RuntimeFailed
 from userruntime.kube.api import TRANSPORT_ERRORS, ApiError
-from userruntime.plan.refusal import Refusal
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from userruntime.api.times import format_time
 from userruntime.client import state
 from userruntime.client.failures import as_client_errors
 from userruntime.errors import ClusterError, PodGone
-from userruntime.kube.api import TRANSPORT_ERRORS, Api, ApiError
+from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.resources import RUNTIMES
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Holds:
             if self._runs_low(self._seen):
                 try:
                     await asyncio.wait_for(self._extend(), self._seconds * _RENEW_BELOW / 2)
-                except (ApiError, *TRANSPORT_ERRORS) as error:
+                except REQUEST_ERRORS as error:
                     log.warning("cannot renew the hold on %s: %r", self._seen.metadata.name, error)
 
     def _runs_low(self, runtime: UserRuntime) -> bool:

@@ -16,6 +16,8 @@ from userruntime.kube.resources import RUNTIMES
 
 
 class Objects:
+    """The UserRuntime objects of one namespace."""
+
     def __init__(self, api: Api, namespace: str) -> None:
         self._api = api
         self._namespace = namespace
@@ -24,7 +26,7 @@ class Objects:
 
     async def provide(self, wanted: RuntimeSpec) -> Json:
         """The user's runtime, awake and asking for all that is wanted."""
-        while True:  # each further round means that another caller has got through
+        while True:  # it goes round again only if another caller created or deleted it
             body = await self._wake_own(wanted)
             body = await (self._amend(body, wanted) if body else self._create(wanted))
             if body:
@@ -83,15 +85,15 @@ class Objects:
         except ApiError as error:
             if error.code != HTTPStatus.CONFLICT:
                 raise
-        rival = await self._api.find(RUNTIMES.path(self._namespace, name))
-        spec = state.read_runtime(rival).spec if rival else wanted
+        existing = await self._api.find(RUNTIMES.path(self._namespace, name))
+        spec = state.read_runtime(existing).spec if existing else wanted
         if (spec.user, spec.agent) != (wanted.user, wanted.agent):
             whose = f"user {spec.user}" + (f" and agent {spec.agent}" if spec.agent else "")
             raise RuntimeFailed(Reason.NAME_CONFLICT, f"UserRuntime {name} belongs to {whose}")
         return None
 
     async def _amend(self, body: Json, wanted: RuntimeSpec) -> Json | None:
-        """None if the object has gone. A conflict is met with a read, which spoils nobody's try."""
+        """None if the object has gone. On a conflict it reads the object and tries again."""
         while True:
             runtime = state.read_runtime(body)
             state.refuse_if_suspended(runtime)

@@ -1,19 +1,18 @@
-"""A profile to plan from. The operator has judged it; a client lacks the settings to do so."""
+"""A profile to plan from. A client lacks the settings to validate one, so it trusts its status."""
 
 import asyncio
 
 from userruntime.api.meta import READY, find_condition
 from userruntime.api.profile import RuntimeProfile
-from userruntime.api.reasons import Reason
+from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.errors import TimedOut
-from userruntime.files.disk import Owner
+from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PROFILES
-from userruntime.plan.mounts import PlannedMount, plan_mounts
-from userruntime.plan.pod import DEFAULT_ID
-from userruntime.plan.profiles import ValidProfile, as_valid, profile_not_found
-from userruntime.plan.refusal import Refusal
+from userruntime.mounts.planner import PlannedMount, plan_mounts
+from userruntime.mounts.profiles import ValidProfile, assume_valid, profile_not_found
+from userruntime.pod.identity import template_identity
 
 # A backend may get profiles but not watch them, and only a fresh edit makes it wait.
 _POLL_SECONDS = 0.1
@@ -23,10 +22,8 @@ _POLLS = 300
 async def plan_for(api: Api, spec: RuntimeSpec) -> tuple[tuple[PlannedMount, ...], Owner]:
     """The mounts of such a runtime's pod, and who it runs as."""
     profile = await accepted_profile(api, spec.profile_name)
-    pod = profile.template["spec"]
-    security = pod.get("securityContext", {}) | pod["containers"][0].get("securityContext", {})
-    owner = Owner(security.get("runAsUser", DEFAULT_ID), security.get("runAsGroup", DEFAULT_ID))
-    return plan_mounts(profile, spec), owner
+    identity = template_identity(profile.template)
+    return plan_mounts(profile, spec), Owner(identity.uid, identity.gid)
 
 
 async def accepted_profile(api: Api, name: str) -> ValidProfile:
@@ -39,6 +36,6 @@ async def accepted_profile(api: Api, name: str) -> ValidProfile:
         if ready and ready.observed_generation == profile.metadata.generation:
             if ready.status != "True":
                 raise Refusal(Reason.INVALID_PROFILE, ready.message)
-            return as_valid(profile)
+            return assume_valid(profile)
         await asyncio.sleep(_POLL_SECONDS)
     raise TimedOut(f"the operator has not checked RuntimeProfile {name}; is it running?")

@@ -13,8 +13,9 @@ from userruntime.files.content import Content
 from userruntime.files.rules import DEFAULT_READ_LIMIT
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PODS
-from userruntime.plan.livepod import main_container, read_bindings, read_brief
-from userruntime.plan.mounts import Binding
+from userruntime.mounts.planner import HostMount
+from userruntime.pod.config import read_config
+from userruntime.pod.observed import main_container, read_host_mounts
 
 _SMALL_INPUT = 16 * 1024
 _READ_SECONDS = 120
@@ -45,8 +46,8 @@ class Runtime:
         """Keeps the pod from an idle stop, and puts off rollouts and restarts."""
         return self._holds.hold()
 
-    async def mounts(self) -> tuple[Binding, ...]:
-        return (await self._find_pod()).bindings
+    async def mounts(self) -> tuple[HostMount, ...]:
+        return (await self._find_pod()).host_mounts
 
     async def exec(
         self,
@@ -141,12 +142,15 @@ class Runtime:
             metadata = body["metadata"] if body else {}
             if not body or metadata["uid"] != self.pod_uid or "deletionTimestamp" in metadata:
                 raise PodGone(self.name)
-            brief = read_brief(body)
-            container, bindings = main_container(body, brief)["name"], read_bindings(body, brief)
-            self._pod = Pod(self._api, self.namespace, self.name, container, bindings)
+            config = read_config(body)
+            container, host_mounts = (
+                main_container(body, config)["name"],
+                read_host_mounts(body, config),
+            )
+            self._pod = Pod(self._api, self.namespace, self.name, container, host_mounts)
         return self._pod
 
 
 def held_pod(runtime: Runtime) -> AbstractAsyncContextManager[Pod]:
     """For the plugin's folder transfers, which are not part of the library's interface."""
-    return runtime._held_pod()
+    return runtime._held_pod()  # noqa: SLF001

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from userruntime.api.meta import READY, STALLED, UP_TO_DATE, Condition, find_condition
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
 from userruntime.api.runtime import Phase, RuntimeSpec, UserRuntime
-from userruntime.api.schema import Json
+from userruntime.api.schema import Json, describe_error
 from userruntime.api.times import parse_time
 from userruntime.errors import InvalidArgument, RuntimeFailed, RuntimeSuspended
-from userruntime.plan.mounts import requested_workspaces
-from userruntime.plan.pod import restart_request
+from userruntime.mounts.planner import requested_workspaces
+from userruntime.pod.build import restart_request
 
 
 def read_runtime(body: Json) -> UserRuntime:
@@ -26,7 +26,7 @@ def wanted_spec(
     if isinstance(workspaces, str):
         raise InvalidArgument("workspaces is a list of paths, not one string")
     fields = {"agent": agent, "profileName": profile, "workspaces": sorted(set(workspaces)) or None}
-    return _valid({"user": user} | {key: one for key, one in fields.items() if one is not None})
+    return _valid({"user": user} | {k: v for k, v in fields.items() if v is not None})
 
 
 def amended(present: RuntimeSpec, wanted: RuntimeSpec) -> RuntimeSpec:
@@ -43,8 +43,7 @@ def _valid(spec: Json) -> RuntimeSpec:
     try:
         return RuntimeSpec.model_validate(spec)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InvalidArgument(f"{first['loc'][0]} {first['input']!r:.80}: {first['msg']}") from None
+        raise InvalidArgument(describe_error(error, show_value=True)) from None
 
 
 def refuse_if_suspended(runtime: UserRuntime) -> None:

@@ -107,8 +107,17 @@ async def write_folder(pod: Pod, path: str, members: AsyncIterator[bytes]) -> No
 
 
 def _script(pod: Pod, verb: str, path: str, *options: str) -> list[str]:
-    roots = [*(binding.mount_path for binding in pod.bindings), "/tmp"]
-    return ["sh", "-c", _SCRIPT, "sh", verb, rules.absolute(path, pod.bindings), *options, *roots]
+    roots = [*(host_mount.mount_path for host_mount in pod.host_mounts), "/tmp"]
+    return [
+        "sh",
+        "-c",
+        _SCRIPT,
+        "sh",
+        verb,
+        rules.absolute(path, pod.host_mounts),
+        *options,
+        *roots,
+    ]
 
 
 def _check(code: int, path: str, complaint: bytes) -> None:

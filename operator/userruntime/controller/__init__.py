@@ -1,1 +1,1 @@
-"""The operator: a thin layer that feeds `plan.decide` and carries its actions out."""
+"""The operator: a thin layer that feeds `reconcile.decide` and carries out its actions."""

@@ -1,4 +1,4 @@
-"""Posts each replacement's Event. One that cannot be posted never holds the replacement up."""
+"""Posts each replacement's Event."""
 
 import asyncio
 import logging
@@ -10,26 +10,28 @@ from userruntime.api.runtime import Replacement, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.times import format_time
 from userruntime.controller import metrics
-from userruntime.kube.api import TRANSPORT_ERRORS, Api, ApiError
+from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.resources import EVENTS
 
 log = logging.getLogger(__name__)
 
 _UNPLANNED = (Cause.POD_ENDED, Cause.POD_DELETED, Cause.POD_TAMPERED)
 _MESSAGE_LIMIT = 1024
-_PATIENCE_SECONDS = 0.25
+_WAIT_SECONDS = 0.25
 _RETRY_DELAYS = (0, 0.5, 2, 8, 30)
 
 
-class Announcer:
+class EventRecorder:
+    """Posts in the background, so that an Event which fails never delays a replacement."""
+
     def __init__(self, api: Api, background: asyncio.TaskGroup) -> None:
         self._api = api
         self._background = background
 
-    async def announce(self, runtime: UserRuntime, replacement: Replacement) -> None:
-        """Waits a moment for it, so that as a rule a crash of ours cannot lose the Event."""
+    async def record(self, runtime: UserRuntime, replacement: Replacement) -> None:
+        """Waits briefly: the Event is then usually stored before we can crash and lose it."""
         posting = self._background.create_task(self._post(runtime, replacement))
-        await asyncio.wait([posting], timeout=_PATIENCE_SECONDS)
+        await asyncio.wait([posting], timeout=_WAIT_SECONDS)
 
     async def _post(self, runtime: UserRuntime, replacement: Replacement) -> None:
         namespace, event = runtime.metadata.namespace, _event(runtime, replacement)
@@ -39,9 +41,9 @@ class Announcer:
             try:
                 await self._api.request("POST", EVENTS.path(namespace), event)
                 break
-            except (ApiError, *TRANSPORT_ERRORS) as error:
+            except REQUEST_ERRORS as error:
                 if isinstance(error, ApiError) and error.code == HTTPStatus.CONFLICT:
-                    return  # the name is the old pod's UID, so this one has been announced
+                    return  # its name has the old pod's UID, so it was posted before
                 log.warning("cannot post an Event: %r", error, extra=details)
         metrics.REPLACEMENTS.labels(replacement.cause).inc()
         log.info("replacing the pod", extra={**details, "change": replacement.message})

@@ -9,23 +9,26 @@ from prometheus_client import REGISTRY
 
 from userruntime.api.names import API_VERSION
 from userruntime.api.settings import Settings
-from userruntime.controller.lease import Lease
+from userruntime.controller.events import EventRecorder
 from userruntime.controller.metrics import StoreMetrics
-from userruntime.controller.profiles import ProfileWorker
-from userruntime.controller.runtimes import RuntimeWorkers
+from userruntime.controller.profile import ProfileReconciler
+from userruntime.controller.runtime import RuntimeReconciler
 from userruntime.controller.store import Store
-from userruntime.daemon.cache import Key
-from userruntime.daemon.metrics import count_request
-from userruntime.daemon.serve import run, serve
-from userruntime.daemon.watch import Watch
-from userruntime.kube.api import TRANSPORT_ERRORS, Api, ApiError
+from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.credentials import Credentials
 from userruntime.kube.resources import HOMES, NODES, PODS, PROFILES, RUNTIMES
+from userruntime.manager.cache import Key
+from userruntime.manager.controller import Controller
+from userruntime.manager.informer import Informer
+from userruntime.manager.lease import Lease
+from userruntime.manager.metrics import count_request
+from userruntime.manager.queue import Backoff
+from userruntime.manager.serve import run, serve
 
 log = logging.getLogger(__name__)
 
 _WORKERS = 24
-_AGENT = "userruntime-operator"
+_USER_AGENT = "userruntime-operator"
 
 
 def main() -> None:
@@ -36,60 +39,72 @@ async def _operate() -> None:
     settings = Settings.from_environment()
     credentials = await Credentials.load()
     store = Store(settings)
-    connect = partial(Api, credentials, agent=_AGENT, middlewares=[count_request])
+    connect = partial(Api, credentials, agent=_USER_AGENT, middlewares=[count_request])
     async with connect() as api, connect() as leader_api:
         lease = Lease(api, settings.system_namespace)
         leader_api.before_request = lease.check
         REGISTRY.register(StoreMetrics(store, lambda: lease.held))
-        watches = [
-            Watch(api, RUNTIMES, store.runtimes),
-            Watch(api, PROFILES, store.profile_cache),
-            Watch(api, HOMES, store.home_cache),
-            Watch(api, NODES, store.node_cache),
-            *(Watch(api, PODS, pods, namespace=name) for name, pods in store.pods.items()),
+        informers = [
+            Informer(api, RUNTIMES, store.runtimes),
+            Informer(api, PROFILES, store.profiles),
+            Informer(api, HOMES, store.homes),
+            Informer(api, NODES, store.nodes),
+            *(Informer(api, PODS, pods, namespace=name) for name, pods in store.pods.items()),
         ]
-        await serve(watches, partial(lease.lead, partial(_act, leader_api, store)))
+        await serve(informers, partial(lease.lead, partial(run_controllers, leader_api, store)))
 
 
-async def _act(api: Api, store: Store) -> None:
+async def run_controllers(api: Api, store: Store, workers: int = _WORKERS) -> None:
+    """What the leader does, until it is cancelled."""
     await _catch_up(api, store)
-    store.take_over()
+    store.start_leading()
     try:
         async with asyncio.TaskGroup() as tasks:
-            workers = RuntimeWorkers(api, store, tasks)
-            for _ in range(_WORKERS):
-                tasks.create_task(workers.work())
-            tasks.create_task(ProfileWorker(api, store).run())
+            runtimes = Controller(
+                "runtime",
+                store.runtime_queue,
+                RuntimeReconciler(api, store, EventRecorder(api, tasks)).reconcile,
+                backoff=Backoff(first=0.02, longest=30),
+                workers=workers,
+            )
+            profiles = Controller(
+                "profile",
+                store.profile_queue,
+                ProfileReconciler(api, store).reconcile,
+                backoff=Backoff(first=0.2, longest=30),
+            )
+            tasks.create_task(runtimes.run())
+            tasks.create_task(profiles.run())
     finally:
         store.leading = False
 
 
 async def _catch_up(api: Api, store: Store) -> None:
-    """Reads what bears on every runtime's decision, since a warm store can lag."""
+    """A standby's caches can lag. Reads what every decision depends on: profiles and slots."""
     while True:
         try:
             async for profile in api.list(PROFILES.path()):
-                store.profile_cache.put(profile)
-            await _offer_default_profile(api, store)
+                store.profiles.put(profile)
+            await _create_default_profile(api, store)
             in_slot = "status.replacement.holdsSlot=true"
             async for runtime in api.list(RUNTIMES.path(), fieldSelector=in_slot):
                 store.runtimes.put(runtime)
-        except (ApiError, *TRANSPORT_ERRORS) as error:
+        except REQUEST_ERRORS as error:
             log.warning("cannot catch up: %r", error)
             await asyncio.sleep(1)
         else:
             return
 
 
-async def _offer_default_profile(api: Api, store: Store) -> None:
-    """No installer can apply a CRD and an object of its kind in one step, so we do this one."""
+async def _create_default_profile(api: Api, store: Store) -> None:
+    """The chart cannot: no installer applies a CRD and an object of its kind in one step."""
     spec = store.settings.default_profile
-    if spec is None or store.profile_cache.get(Key("", "default")):
+    if spec is None or store.profiles.get(Key("", "default")):
         return
     metadata = {"name": "default"}
     body = {"apiVersion": API_VERSION, "kind": "RuntimeProfile", "metadata": metadata, "spec": spec}
     try:
-        store.profile_cache.put(await api.request("POST", PROFILES.path(), body))
+        store.profiles.put(await api.request("POST", PROFILES.path(), body))
     except ApiError as error:
         if error.code >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise

@@ -13,7 +13,7 @@ from userruntime.api.meta import UP_TO_DATE, find_condition
 from userruntime.api.reasons import Cause
 from userruntime.api.runtime import RuntimeStatus
 from userruntime.controller.store import Store
-from userruntime.plan.livepod import LivePod
+from userruntime.pod.observed import ObservedPod
 
 REPLACEMENTS = Counter("userruntime_replacements", "Pods replaced, by cause.", ["cause"])
 for cause in Cause:
@@ -27,7 +27,7 @@ _START_SECONDS = Histogram(
 _ROLLOUT_COUNTS = ("updated", "updating", "waiting", "failed", "stopped")
 
 
-def observe_start(old: RuntimeStatus, new: RuntimeStatus, pod: LivePod | None) -> None:
+def observe_start(old: RuntimeStatus, new: RuntimeStatus, pod: ObservedPod | None) -> None:
     """Call it once `new` has been written."""
     counted = old.pod_uid == new.pod_uid and old.first_ready_at
     if new.first_ready_at and not counted and pod and pod.uid == new.pod_uid:
@@ -35,7 +35,7 @@ def observe_start(old: RuntimeStatus, new: RuntimeStatus, pod: LivePod | None) -
 
 
 class StoreMetrics(Collector):
-    """A standby reports only that it is one, so that sums over the replicas are right."""
+    """The gauges. A standby reports none but `leader`, so that sums over replicas are right."""
 
     def __init__(self, store: Store, leads: Callable[[], bool]) -> None:
         self._store = store
@@ -76,7 +76,7 @@ class StoreMetrics(Collector):
             "1 for the reason of a profile's UpToDate condition.",
             labels=["profile", "reason"],
         )
-        for name, profile in self._store.profiles.items():
+        for name, profile in self._store.parsed_profiles.items():
             for state in _ROLLOUT_COUNTS:
                 counts.add_metric([name, state], getattr(profile.status, state))
             if condition := find_condition(profile.status.conditions, UP_TO_DATE):

@@ -19,6 +19,7 @@ _METADATA = (
     "creationTimestamp",
     "deletionTimestamp",
 )
+# Each annotation that clients set, and the status field that echoes it.
 _ECHOES = {
     names.LAST_ACTIVE: "lastActive",
     names.BUSY_UNTIL: "busyUntil",
@@ -27,15 +28,18 @@ _ECHOES = {
 
 
 class RuntimeRecord(NamedTuple):
+    """A cached UserRuntime, with the fields that the store needs without parsing it."""
+
     uid: str
     version: int
     user: str
     profile_name: str
     intent: int
     """A hash of all that people and clients write, so that our own writes can be told apart."""
-    has_news: bool
-    """Whether status has yet to answer that intent."""
+    unobserved: bool
+    """Whether status does not reflect that intent yet."""
     is_new: bool
+    """Whether it has never had a status."""
     holds_slot: bool
     phase: str
     reason: str
@@ -50,12 +54,14 @@ class RuntimeRecord(NamedTuple):
 
 
 class ProfileRecord(NamedTuple):
+    """A cached RuntimeProfile."""
+
     uid: str
     version: int
     body: Json
 
     @property
-    def judged_by(self) -> object:
+    def validation_input(self) -> object:
         return self.uid, self.body["spec"], self.body["status"].get("accepted")
 
 
@@ -68,18 +74,18 @@ def _slim(body: Json, annotations: Json) -> Json:
     }
 
 
-def read_runtime(body: Json) -> RuntimeRecord:
+def read_runtime_record(body: Json) -> RuntimeRecord:
     metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
     annotations = metadata.get("annotations", {})
     signals = {key: annotations[key] for key in _ECHOES if key in annotations}
-    ready = (one["reason"] for one in status.get("conditions", ()) if one["type"] == READY)
+    ready = (c["reason"] for c in status.get("conditions", ()) if c["type"] == READY)
     return RuntimeRecord(
         uid=metadata["uid"],
         version=int(metadata["resourceVersion"]),
         user=spec["user"],
         profile_name=intern(spec["profileName"]),
         intent=hash((metadata["uid"], metadata["generation"], *signals.items())),
-        has_news=status.get("observedGeneration") != metadata["generation"]
+        unobserved=status.get("observedGeneration") != metadata["generation"]
         or any(status.get(_ECHOES[key]) != value for key, value in signals.items()),
         is_new="phase" not in status,
         holds_slot=status.get("replacement", {}).get("holdsSlot", False),
@@ -89,6 +95,6 @@ def read_runtime(body: Json) -> RuntimeRecord:
     )
 
 
-def read_profile(body: Json) -> ProfileRecord:
+def read_profile_record(body: Json) -> ProfileRecord:
     metadata = body["metadata"]
     return ProfileRecord(metadata["uid"], int(metadata["resourceVersion"]), _slim(body, {}))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from userruntime.errors import InvalidArgument
-from userruntime.plan import paths
-from userruntime.plan.mounts import Binding, PlannedMount, Preparation
+from userruntime.mounts import paths
+from userruntime.mounts.planner import PlannedMount, above_users
 
 UPLOADS_MOUNT = "uploads"
 _is_prefix = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch
@@ -16,6 +16,8 @@ _is_suffix = re.compile(r"(\.[A-Za-z0-9]{1,16}){0,2}").fullmatch
 
 
 class Artifact(NamedTuple):
+    """A saved file."""
+
     path: str
     """As the user's pod sees it."""
     url: str
@@ -23,12 +25,14 @@ class Artifact(NamedTuple):
 
 
 class Place(NamedTuple):
+    """A directory for artifacts, and its part of their URLs."""
+
     mount: PlannedMount
     url_segments: tuple[str, ...]
     """The directory, beneath the root that nginx serves."""
 
     def artifact(self, name: str, origin: str | None) -> Artifact:
-        path = f"{self.mount.binding.mount_path}/{name}"
+        path = f"{self.mount.host_mount.mount_path}/{name}"
         public = quote(paths.join([*self.url_segments, name]), safe="/@")
         return Artifact(path, path if origin is None else f"{origin}/uploads{public}")
 
@@ -54,13 +58,12 @@ def new_name(prefix: str, suffix: str) -> str:
 
 def own_place(mounts: Sequence[PlannedMount]) -> Place:
     for mount in mounts:
-        binding, depth = mount.binding, mount.preparation.user_depth
-        if binding.name == UPLOADS_MOUNT and depth:
-            return Place(mount, paths.split(binding.host_path)[depth - 1 :])
+        host_mount, depth = mount.host_mount, mount.options.user_depth
+        if host_mount.name == UPLOADS_MOUNT and depth:
+            return Place(mount, paths.split(host_mount.host_path)[depth - 1 :])
     raise InvalidArgument(f"the profile has no mount named {UPLOADS_MOUNT} with {paths.USER} in it")
 
 
 def flat_place(own: Place) -> Place:
     """The root above any user's place, for artifacts that have no user."""
-    root = paths.join(paths.split(own.mount.binding.host_path)[: -len(own.url_segments)])
-    return Place(PlannedMount(Binding(UPLOADS_MOUNT, root, root, False), Preparation()), ())
+    return Place(above_users(own.mount), ())

@@ -2,32 +2,23 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple
 
 from userruntime.api.names import DATA_ROOT_MARKER
 from userruntime.errors import DataNotHere
-from userruntime.files.walk import closing_fd, make_directory, open_beneath
-from userruntime.plan import paths
-from userruntime.plan.mounts import PlannedMount
-
-_DIRECTORY_MODE = 0o755
-
-
-class Owner(NamedTuple):
-    uid: int
-    gid: int
-
-
-def hand_over(descriptor: int, mode: int, owner: Owner | None) -> None:
-    """The mode holds whatever the umask. Only root can give a file away; others keep it."""
-    os.fchmod(descriptor, mode)
-    if owner:
-        with suppress(PermissionError):
-            os.fchown(descriptor, *owner)
+from userruntime.files.walk import (
+    PARENT_MODE,
+    Owner,
+    closing_fd,
+    make_mount_directory,
+    open_beneath,
+)
+from userruntime.mounts import paths
+from userruntime.mounts.planner import PlannedMount
 
 
 class Disk:
+    """Opens host paths on this machine, following no link beneath a root."""
+
     def __init__(self, roots: Mapping[str, str | os.PathLike[str]]) -> None:
         """`roots` maps a directory of the node to where it is here. Only those may be links."""
         self._roots = sorted({"/": "/", **roots}.items(), key=lambda item: -len(item[0]))
@@ -48,25 +39,23 @@ class Disk:
 
     def make(self, mount: PlannedMount, beneath: Sequence[str], owner: Owner | None) -> int:
         """As `open`, making what is missing as the node agent would."""
-        binding, preparation = mount
-        base, segments = self._split(binding.host_path)
-        if not self.has(binding.host_path):
-            if not preparation.create:
-                raise DataNotHere(f"{binding.host_path} does not exist, and may not be created")
+        host_mount, options = mount
+        base, segments = self._split(host_mount.host_path)
+        if not self.has(host_mount.host_path):
+            if not options.create:
+                raise DataNotHere(f"{host_mount.host_path} does not exist, and may not be created")
             # On a disk that failed to mount, a new directory would hide that the data is missing.
             above = (os.path.join(base, *segments[:depth]) for depth in range(len(segments)))
-            if not any(os.path.lexists(os.path.join(one, DATA_ROOT_MARKER)) for one in above):
-                raise DataNotHere(f"this machine has no data root that holds {binding.host_path}")
+            if not any(os.path.lexists(os.path.join(parent, DATA_ROOT_MARKER)) for parent in above):
+                raise DataNotHere(
+                    f"this machine has no data root that holds {host_mount.host_path}"
+                )
 
-        current = os.open(base, os.O_RDONLY | os.O_DIRECTORY)
-        for depth, name in enumerate([*segments, *beneath], start=1):
-            mode = int(preparation.mode, 8) if depth == len(segments) else _DIRECTORY_MODE
-            with closing_fd(current) as parent:
-                is_new = make_directory(parent, name, mode)
-                current = open_beneath(parent, [name])
-            if is_new:
-                hand_over(current, mode, owner if depth >= len(segments) else None)
-        return current
+        with (
+            closing_fd(os.open(base, os.O_RDONLY | os.O_DIRECTORY)) as root,
+            closing_fd(make_mount_directory(root, segments, int(options.mode, 8), owner)) as top,
+        ):
+            return open_beneath(top, beneath, create_mode=PARENT_MODE, owner=owner)
 
     def _split(self, host_path: str) -> tuple[str, tuple[str, ...]]:
         return next(

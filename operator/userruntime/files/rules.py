@@ -4,33 +4,33 @@ import re
 from collections.abc import Sequence
 
 from userruntime.errors import FileTooLarge, InvalidArgument
-from userruntime.plan import paths
-from userruntime.plan.mounts import Binding
+from userruntime.mounts import paths
+from userruntime.mounts.planner import HostMount
 
 WORKSPACE_MOUNT = "workspace"
 DEFAULT_READ_LIMIT = 64 * 1024 * 1024
 _is_path = re.compile("[^\0\ud800-\udfff]{1,4095}").fullmatch
 
 
-def absolute(path: str, bindings: Sequence[Binding]) -> str:
+def absolute(path: str, host_mounts: Sequence[HostMount]) -> str:
     """A relative path starts at the workspace. `..` stays: its meaning depends on links."""
     if not _is_path(path):
         raise InvalidArgument(f"{path!r:.80} is not a path")
     if path.startswith("/"):
         return path
-    for binding in bindings:
-        if binding.name == WORKSPACE_MOUNT:
-            return f"{binding.mount_path}/{path}"
+    for host_mount in host_mounts:
+        if host_mount.name == WORKSPACE_MOUNT:
+            return f"{host_mount.mount_path}/{path}"
     raise InvalidArgument(
         f"{path!r} is relative, and there is no mount named {WORKSPACE_MOUNT} to start from"
     )
 
 
-def locate(path: str, bindings: Sequence[Binding]) -> tuple[Binding, tuple[str, ...]] | None:
+def locate(path: str, host_mounts: Sequence[HostMount]) -> tuple[HostMount, tuple[str, ...]] | None:
     """The innermost mount that holds a resolved container path, and the segments beneath it."""
-    for binding in sorted(bindings, key=lambda one: -len(one.mount_path)):
-        if (beneath := paths.relative_to(path, binding.mount_path)) is not None:
-            return binding, beneath
+    for host_mount in sorted(host_mounts, key=lambda mount: -len(mount.mount_path)):
+        if (beneath := paths.relative_to(path, host_mount.mount_path)) is not None:
+            return host_mount, beneath
     return None
 
 

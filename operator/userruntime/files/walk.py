@@ -1,12 +1,24 @@
-"""Opens directories one segment at a time by descriptor, so that no symlink is ever followed."""
+"""Opens, makes and walks directories by descriptor, so that no symlink is ever followed."""
 
 import errno
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
-DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+# Each level of a walk holds two descriptors, and a user can nest directories without end.
+DEEPEST = 200
+PARENT_MODE = 0o755
+
+Found = tuple[tuple[str, ...], os.stat_result]
+
+
+class Owner(NamedTuple):
+    """A file's owner and group."""
+
+    uid: int
+    gid: int
 
 
 class NotARealDirectory(OSError):
@@ -27,17 +39,25 @@ def closing_fd(descriptor: int) -> Iterator[int]:
         os.close(descriptor)
 
 
-def open_beneath(root: int, segments: Sequence[str], *, create_mode: int | None = None) -> int:
-    """A new descriptor for a directory beneath `root`. With a mode, missing ones are made."""
+def open_beneath(
+    root: int,
+    segments: Sequence[str],
+    *,
+    create_mode: int | None = None,
+    owner: Owner | None = None,
+) -> int:
+    """A new descriptor for a directory beneath `root`.
+
+    With a `create_mode`, each missing directory is made, and given to `owner`.
+    """
     current = os.dup(root)
     for depth, name in enumerate(segments):
         with closing_fd(current) as parent:
             if name in ("", ".", "..") or "/" in name:
                 raise ValueError(f"{name!r} is not a path segment")
-            if create_mode is not None:
-                make_directory(parent, name, create_mode)
+            is_new = create_mode is not None and _make_directory(parent, name, create_mode)
             try:
-                current = os.open(name, DIRECTORY_FLAGS, dir_fd=parent)
+                current = _open_directory(parent, name)
             except OSError as error:
                 if error.errno not in (errno.ENOTDIR, errno.ELOOP):
                     raise
@@ -45,10 +65,70 @@ def open_beneath(root: int, segments: Sequence[str], *, create_mode: int | None 
                 # A directory now means that a link was there a moment ago.
                 is_link = stat.S_ISLNK(mode) or stat.S_ISDIR(mode)
                 raise NotARealDirectory(depth, is_link=is_link) from None
+        if is_new and create_mode is not None:
+            set_mode_and_owner(current, create_mode, owner)
     return current
 
 
-def make_directory(parent: int, name: str, mode: int) -> bool:
+def make_mount_directory(root: int, segments: Sequence[str], mode: int, owner: Owner | None) -> int:
+    """As `open_beneath`. Only the last directory is given away: its parents hold other users'."""
+    with closing_fd(open_beneath(root, segments[:-1], create_mode=PARENT_MODE)) as parent:
+        return open_beneath(parent, segments[-1:], create_mode=mode, owner=owner)
+
+
+def set_mode_and_owner(descriptor: int, mode: int, owner: Owner | None) -> None:
+    """Sets the mode whatever the umask. Only root can give a file away; others keep it."""
+    if os.fstat(descriptor).st_mode & 0o1777 != mode:  # chmod would drop an inherited setgid bit
+        os.fchmod(descriptor, mode)
+    if owner:
+        with suppress(PermissionError):
+            os.fchown(descriptor, *owner)
+
+
+def walk_tree(
+    directory: int, *, depth: int = DEEPEST, on_skip: Callable[[], None] = lambda: None
+) -> Iterator[Found]:
+    """Everything beneath a directory, parents first, as path segments and `lstat`.
+
+    `on_skip` is called for each directory that cannot be read, or lies deeper than `depth`.
+    """
+
+    def walk(parent: int, above: tuple[str, ...]) -> Iterator[Found]:
+        with os.scandir(parent) as entries:
+            for entry in entries:
+                with skipping_errors(on_skip):
+                    names, found = (*above, entry.name), entry.stat(follow_symlinks=False)
+                    yield names, found
+                    if stat.S_ISDIR(found.st_mode) and len(names) > depth:
+                        on_skip()
+                    elif stat.S_ISDIR(found.st_mode):
+                        with closing_fd(open_beneath(parent, [entry.name])) as child:
+                            yield from walk(child, names)
+
+    return walk(directory, ())
+
+
+@contextmanager
+def skipping_errors(on_skip: Callable[[], None]) -> Iterator[None]:
+    """For one step of a walk through files that their user may be changing."""
+    try:
+        yield
+    except (FileNotFoundError, NotARealDirectory):
+        pass  # it is gone, or is a link
+    except OSError:
+        on_skip()
+
+
+def printable_path(path: str) -> str:
+    """A file's name may be any bytes, and JSON takes only Unicode."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _open_directory(parent: int, name: str) -> int:
+    return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+
+
+def _make_directory(parent: int, name: str, mode: int) -> bool:
     """Whether this call made it. The kernel reports an existing name before a full disk."""
     try:
         os.mkdir(name, mode, dir_fd=parent)

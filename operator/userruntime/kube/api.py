@@ -23,6 +23,8 @@ _LONGEST_RETRY_AFTER = 5
 
 
 class ApiError(Exception):
+    """An error status from the API server."""
+
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
         self.code = code
@@ -43,6 +45,7 @@ class ApiError(Exception):
 
 # A request that failed in one of these ways may still have taken effect.
 TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
+REQUEST_ERRORS = (ApiError, *TRANSPORT_ERRORS)
 
 
 class Api:

@@ -4,18 +4,22 @@ import os
 import ssl
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from kubernetes.aio import config
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.aio.config.kube_config import KubeConfigMerger
 
 _TOKEN_SECONDS = 60
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 class Credentials:
+    """The API server's address, and how we log in to it."""
+
     def __init__(
         self, settings: Configuration, reload: Callable[[], Awaitable[Any]], namespace: str | None
     ) -> None:
@@ -38,9 +42,10 @@ class Credentials:
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
             loader = await config.load_kube_config(kubeconfig, context, settings, False)
-            namespace = loader.current_context["context"].get("namespace")
-            credentials = cls(settings, lambda: loader.load_and_set(settings), namespace)
-            credentials.impersonation = _impersonation(loader._user.value if loader._user else {})
+            chosen = loader.current_context["context"]
+            reload = partial(loader.load_and_set, settings)
+            credentials = cls(settings, reload, chosen.get("namespace"))
+            credentials.impersonation = _impersonation(kubeconfig, chosen.get("user"))
             return credentials
 
         async def read_service_account() -> None:
@@ -61,7 +66,10 @@ class Credentials:
         await self._reload()
 
 
-def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
+def _impersonation(kubeconfig: str | None, user_name: str | None) -> list[tuple[str, str]]:
+    merged = KubeConfigMerger(kubeconfig or config.KUBE_CONFIG_DEFAULT_LOCATION).config
+    entry = merged["users"].get_with_name(user_name, safe=True)
+    user = (entry and entry.safe_get("user")) or {}
     names = [user["as"]] if user.get("as") else []
     return [
         *(("Impersonate-User", name) for name in names),

@@ -1,6 +1,7 @@
 """Runs a command in any pod, over the WebSocket protocol of pods/exec.
 
-Every message starts with the number of its channel.
+Every message starts with the number of its channel. The `kubernetes` library's own exec is no use
+here, because it merges stdout and stderr.
 """
 
 import asyncio

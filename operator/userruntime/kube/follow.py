@@ -1,22 +1,36 @@
 """Watches one object."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from http import HTTPStatus
+from typing import TypeVar
 
 import aiohttp
 import orjson
 
 from userruntime.api.schema import Json
-from userruntime.kube.api import TRANSPORT_ERRORS, Api, ApiError
+from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.resources import Resource
+
+T = TypeVar("T")
 
 _RENEW_SECONDS = 20
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_RENEW_SECONDS + 5)
 _RETRY_SECONDS = 0.5
 _LARGEST_OBJECT = 4 * 1024 * 1024
-_PASSING_CODES = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
+_TRANSIENT_CODES = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+async def wait_for(
+    api: Api, resource: Resource, body: Json, check: Callable[[Json], T | None]
+) -> T | None:
+    """The first result of `check` that is not None, or None if the object is deleted first."""
+    async with aclosing(follow(api, resource, body)) as bodies:
+        async for latest in bodies:
+            if (result := check(latest)) is not None:
+                return result
+    return None
 
 
 async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Json, None]:
@@ -32,13 +46,13 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
                         return
                     body = event["object"]
                     yield body
-        except (ApiError, *TRANSPORT_ERRORS) as error:
+        except REQUEST_ERRORS as error:
             _raise_if_lasting(error)
             await asyncio.sleep(_RETRY_SECONDS)
-        # Reading afresh is as cheap as resuming, and works however long the gap was.
+        # Reading it again is as cheap as resuming, and works however long the gap was.
         try:
             current = await api.find(path)
-        except (ApiError, *TRANSPORT_ERRORS) as error:
+        except REQUEST_ERRORS as error:
             _raise_if_lasting(error)
             continue
         if current is None or current["metadata"]["uid"] != metadata["uid"]:
@@ -68,5 +82,5 @@ async def _events(api: Api, resource: Resource, metadata: Json) -> AsyncGenerato
 
 
 def _raise_if_lasting(error: Exception) -> None:
-    if isinstance(error, ApiError) and error.code < 500 and error.code not in _PASSING_CODES:
+    if isinstance(error, ApiError) and error.code < 500 and error.code not in _TRANSIENT_CODES:
         raise error

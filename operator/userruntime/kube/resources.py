@@ -7,6 +7,8 @@ from userruntime.api.names import GROUP, VERSION
 
 
 class Resource(NamedTuple):
+    """A group, version and plural."""
+
     group: str
     version: str
     plural: str

@@ -15,7 +15,7 @@ from userruntime.cli.docker.secrets import extract_secrets, place_secrets
 from userruntime.cli.docker.template import split_settings
 from userruntime.cli.flags import Problem
 from userruntime.client.names import runtime_name
-from userruntime.plan import paths
+from userruntime.mounts import paths
 
 
 @dataclass(frozen=True, kw_only=True)

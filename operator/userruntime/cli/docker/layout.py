@@ -13,7 +13,7 @@ from userruntime.api.settings import Settings
 from userruntime.cli.docker.container import Bind, Container
 from userruntime.cli.docker.notes import Notes
 from userruntime.cli.docker.owners import Owner, ranking, readings
-from userruntime.plan import paths
+from userruntime.mounts import paths
 
 
 class Layout(NamedTuple):

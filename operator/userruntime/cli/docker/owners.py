@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from userruntime.api.names import IDENTITY_PATTERN
 from userruntime.cli.docker.container import Container
 from userruntime.cli.flags import Problem
-from userruntime.plan import paths
+from userruntime.mounts import paths
 
 T = TypeVar("T", bound=Hashable)
 _MOST_VARIABLE_PLACES = 6

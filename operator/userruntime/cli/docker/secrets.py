@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from userruntime.api.schema import Json
 from userruntime.cli.docker.container import Container
 from userruntime.cli.docker.owners import Owner
-from userruntime.plan import paths
+from userruntime.mounts import paths
 
 _NAME = re.compile(
     r"(?i)(token|secret|passw(or)?d|passphrase|credential|cookie|signature|webhook"

@@ -13,7 +13,7 @@ from userruntime.cli.docker.notes import Notes
 from userruntime.cli.docker.owners import Owner, ranking, readings
 from userruntime.cli.docker.pod import container_fields, pod_fields
 from userruntime.cli.docker.secrets import escape
-from userruntime.cli.schema_check import KEY_PATTERN, LABEL_VALUE_PATTERN
+from userruntime.cli.manifests.schema_check import KEY_PATTERN, LABEL_VALUE_PATTERN
 
 Fleet = Mapping[Owner, Container]
 # What a UserRuntime can replace.

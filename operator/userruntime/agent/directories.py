@@ -1,0 +1,147 @@
+"""Checks a pod's directories and makes the missing ones. Contents are never touched."""
+
+import logging
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from userruntime.agent.roots import Root, Roots
+from userruntime.api.reasons import Reason, Refusal
+from userruntime.files.walk import (
+    NotARealDirectory,
+    Owner,
+    closing_fd,
+    make_mount_directory,
+    open_beneath,
+)
+from userruntime.mounts import paths
+from userruntime.mounts.planner import PlannedMount
+from userruntime.pod.identity import RunAs
+
+log = logging.getLogger(__name__)
+
+_WRITE_AND_ENTER = 0o3
+
+
+def prepare(
+    roots: Roots,
+    mounts: Sequence[PlannedMount],
+    identity: RunAs,
+    *,
+    history: Path | None,
+    expects_data: bool,
+) -> None:
+    """`history` is the file in which this node remembers the user's directories."""
+    for root in {roots.holding(mount.host_mount.host_path) for mount in mounts}:
+        if not root.read_only:
+            with _as_refusal(root, root.path):
+                roots.require_mounted(root)
+
+    # Look at everything before making anything: a refusal leaves the disk as it was.
+    missing = [mount for mount in mounts if not _exists(roots, mount.host_mount.host_path)]
+    for host_mount, options in missing:
+        if not options.create or roots.holding(host_mount.host_path).read_only:
+            raise Refusal(Reason.DATA_MISSING, f"{host_mount.host_path} does not exist; create it")
+    own = {
+        mount.user_directory
+        for mount in mounts
+        if mount.user_directory and not roots.holding(mount.host_mount.host_path).read_only
+    }
+    known = set(history.read_text().split("\n")[:-1]) if history and history.exists() else set()
+    if own and (known or expects_data) and not any(_exists(roots, path) for path in own | known):
+        raise Refusal(
+            Reason.DATA_MISSING,
+            f"the user has run before, but none of their directories is on this node; restore"
+            f" {min(known or own)}, or create it to start them with no data",
+        )
+
+    for mount in mounts:
+        _prepare_one(roots.holding(mount.host_mount.host_path), mount, identity)
+    if history and not own <= known:
+        _remember(history, own - known)
+
+
+def _remember(history: Path, directories: set[str]) -> None:
+    try:
+        with history.open("a") as file:
+            file.writelines(f"{path}\n" for path in sorted(directories))
+    except OSError as error:  # a full disk must not keep a user from deleting files
+        log.warning("cannot remember the user's directories: %s", error)
+
+
+@contextmanager
+def _as_refusal(root: Root, path: str) -> Iterator[tuple[str, ...]]:
+    """Yields the segments beneath the root's base, and turns failures into refusals."""
+    segments = paths.relative_to(path, root.base) or ()
+    try:
+        yield segments
+    except NotARealDirectory as error:
+        culprit = paths.join((*paths.split(root.base), *segments[: error.depth + 1]))
+        message = f"{culprit} is {error.kind}; remove it, or put a real directory there"
+        raise Refusal(Reason.UNSAFE_DIRECTORY, message) from error
+    except OSError as error:
+        raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, f"{path}: {error.strerror}") from error
+
+
+def _exists(roots: Roots, path: str) -> bool:
+    try:
+        root = roots.holding(path)
+    except Refusal:
+        return False  # remembered from a root that is no longer installed
+    with _as_refusal(root, path) as segments, root.open_base() as base:
+        try:
+            os.close(open_beneath(base, segments))
+        except FileNotFoundError:
+            return False
+    return True
+
+
+def _prepare_one(root: Root, mount: PlannedMount, identity: RunAs) -> None:
+    host_mount, options = mount
+    path = host_mount.host_path
+    if root.read_only:
+        if not host_mount.read_only:
+            raise Refusal(Reason.UNSAFE_DIRECTORY, f"{path} lies in a read-only root")
+        return
+    with _as_refusal(root, path) as segments, root.open_base() as base:
+        mode, owner = int(options.mode, 8), Owner(identity.uid, identity.gid)
+        with closing_fd(make_mount_directory(base, segments, mode, owner)) as directory:
+            if _needs_chown(directory, mount, identity):
+                os.fchown(directory, *owner)
+            if not host_mount.read_only and (problem := _write_problem(directory, identity)):
+                raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, f"{path} {problem}")
+
+
+def _needs_chown(directory: int, mount: PlannedMount, identity: RunAs) -> bool:
+    """Whether it is root's and should be the pod's, as when docker or a backend made it."""
+    if mount.host_mount.read_only or identity.uid == 0 or os.fstat(directory).st_uid != 0:
+        return False
+    if mount.options.user_depth:
+        return True
+    # An empty shared one is as good as new: we may have made it a moment ago for another pod.
+    with os.scandir(directory) as entries:
+        return mount.options.create and next(entries, None) is None
+
+
+def _write_problem(directory: int, identity: RunAs) -> str | None:
+    if os.fstatvfs(directory).f_flag & os.ST_RDONLY:
+        return "is on a read-only filesystem"
+    found = os.fstat(directory)
+    if found.st_uid == identity.uid:
+        bits = found.st_mode >> 6
+    elif found.st_gid in identity.groups or _has_access_list(directory):
+        bits = found.st_mode >> 3  # with an ACL, these bits are the most that it can grant
+    else:
+        bits = found.st_mode
+    if identity.overrides_permissions or bits & _WRITE_AND_ENTER == _WRITE_AND_ENTER:
+        return None
+    return (
+        f"belongs to {found.st_uid}:{found.st_gid} with mode {stat.S_IMODE(found.st_mode):04o},"
+        f" so uid {identity.uid} cannot write to it; change its owner or the profile's runAsUser"
+    )
+
+
+def _has_access_list(directory: int) -> bool:
+    return "system.posix_acl_access" in os.listxattr(directory)

@@ -1,0 +1,48 @@
+"""The pods on this node, as the agent caches them."""
+
+import os.path
+from dataclasses import dataclass
+
+from userruntime.api import names
+from userruntime.api.schema import Json
+from userruntime.pod.config import PodConfig, read_config
+from userruntime.pod.identity import RunAs, read_identity
+from userruntime.pod.observed import ObservedPod, main_container, read_pod
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LocalPod:
+    """A pod on this node, with what the agent needs to clear it."""
+
+    observed: ObservedPod
+    config: PodConfig | None
+    token: str | None
+    """The clearance file's name. None if the operator did not build this pod."""
+    identity: RunAs
+
+    @property
+    def uid(self) -> str:
+        return self.observed.uid
+
+    @property
+    def version(self) -> int:
+        return self.observed.version
+
+
+def read_local_pod(pod: Json) -> LocalPod:
+    config = read_config(pod)
+    return LocalPod(
+        observed=read_pod(pod),
+        config=config,
+        token=_token(pod["spec"]),
+        identity=read_identity(pod["spec"], main_container(pod, config)),
+    )
+
+
+def _token(spec: Json) -> str | None:
+    for volume in spec.get("volumes", ()):
+        if volume["name"] == names.CLEARANCE_VOLUME and "hostPath" in volume:
+            directory, token = os.path.split(volume["hostPath"]["path"])
+            if directory == names.CLEARANCE_HOST_DIRECTORY and token.isalnum():
+                return str(token)
+    return None

@@ -1,0 +1,189 @@
+"""The node agent's reconciler."""
+
+import asyncio
+import logging
+import time
+from functools import partial
+from pathlib import Path
+
+from userruntime.agent.cgroups import has_cgroup
+from userruntime.agent.clearance import Clearances, Cleared
+from userruntime.agent.directories import prepare
+from userruntime.agent.pods import LocalPod, read_local_pod
+from userruntime.agent.roots import AgentVolumes, Roots
+from userruntime.agent.threads import in_own_thread
+from userruntime.api import names
+from userruntime.api.home import Home, HomeIndex, read_home
+from userruntime.api.reasons import ClearanceReason, Reason, Refusal
+from userruntime.api.settings import Settings
+from userruntime.api.times import format_time
+from userruntime.kube.api import STRATEGIC_PATCH, Api
+from userruntime.kube.resources import PODS
+from userruntime.manager.cache import Cache, Key
+from userruntime.manager.controller import Controller, Requeue
+from userruntime.manager.queue import Backoff, WorkQueue
+from userruntime.mounts.planner import PlannedMount
+from userruntime.pod.config import PodConfig
+from userruntime.pod.fingerprints import mount_fingerprint
+
+log = logging.getLogger(__name__)
+
+# More than a node has pods, so a hung filesystem holds up only the pods that use it.
+_WORKERS = 1000
+_RETRY = Requeue(2)
+_POLL_PROCESSES = Requeue(0.2)
+_FILESYSTEM_SECONDS = 10
+# A normal start is over by then. Until then we write no condition, which saves a write per start.
+_SILENT_SECONDS = 4
+# By then the kubelet retries a missing volume only every 8 s or more, so a new pod is quicker.
+_LATE_SECONDS = 8
+_ROUTINE_WAITS = (Reason.WAITING_FOR_PREVIOUS_POD, Reason.WAITING_FOR_NODE_AGENT)
+
+
+class ClearanceReconciler:
+    """Clears each pod on this node to start, or says in a condition on the pod why it may not."""
+
+    def __init__(self, api: Api, settings: Settings, node: str, volumes: AgentVolumes) -> None:
+        self._api = api
+        self._node = node
+        self._volumes = volumes
+        self.roots = Roots(settings, volumes.roots, volumes.state)
+        self.pods = {
+            namespace: Cache(read_local_pod, self._pod_changed)
+            for namespace in settings.runtime_namespaces
+        }
+        self.homes = Cache(read_home, self._home_changed)
+        self._home_index = HomeIndex()
+        self._clearances = Clearances(volumes.clearances)
+        self._queue: WorkQueue[Key] = WorkQueue()
+        self._seen_to_finish: set[Cleared] = set()
+
+    async def run(self) -> None:
+        for key in self._clearances.pods:
+            self._queue.add(key)
+        backoff = Backoff(first=0.2, longest=10)
+        await Controller(
+            "pod", self._queue, self.reconcile, backoff=backoff, workers=_WORKERS
+        ).run()
+
+    async def reconcile(self, key: Key) -> Requeue | None:
+        pods = self.pods.get(key.namespace)
+        if pods and not pods.synced:
+            return _RETRY
+        local = pods.get(key) if pods else None
+        predecessor = self._retire_predecessors(key, local)
+        if local is None or local.token is None or local.observed.terminal:
+            return _RETRY if predecessor else None
+
+        pod, cleared = local.observed, Cleared(local.uid, local.token)
+        waited = time.time() - (pod.scheduled.since if pod.scheduled else pod.created_at)
+        refused_before = pod.cleared is not None and not pod.cleared.is_true
+        if not self._clearances.is_granted(key, cleared):
+            if pod.terminating and not pod.started:
+                return None
+            try:
+                if predecessor:
+                    message = f"pod {predecessor.uid} still has processes on {self._node}"
+                    raise Refusal(Reason.WAITING_FOR_PREVIOUS_POD, message)
+                await self._prepare_directories(key, local)
+            except Refusal as refusal:
+                if refusal.reason not in _ROUTINE_WAITS or waited > _SILENT_SECONDS:
+                    await self._report(key, local, refusal.reason, refusal.message)
+                return _POLL_PROCESSES if predecessor else _RETRY
+            # If the replacement for a late pod seems late as well, our clock is wrong: clear it.
+            clock_is_off = local.config and local.config.recreated and not refused_before
+            if waited > _LATE_SECONDS and not pod.started and not clock_is_off:
+                # No file: the kubelet might still start this pod while the operator deletes it.
+                message = "the directories are ready, but the kubelet may not look for minutes"
+                await self._report(key, local, ClearanceReason.CLEARED_LATE, message)
+                return None
+            self._clearances.grant(key, cleared)
+
+        if refused_before or (pod.cleared is None and not pod.started):
+            if not refused_before and waited < _SILENT_SECONDS:
+                return Requeue(_SILENT_SECONDS - waited)
+            await self._report(key, local, ClearanceReason.CLEARED, "the directories are ready")
+        return None
+
+    def _retire_predecessors(self, key: Key, current: LocalPod | None) -> Cleared | None:
+        """Withdraws the clearances of earlier pods of this name. Returns one that still runs."""
+        running = None
+        for pod in list(self._clearances.pods.get(key, ())):
+            if current and pod.uid == current.uid:
+                continue
+            self._clearances.withdraw(pod)
+            if self._may_have_processes(pod):
+                running = pod
+            else:
+                self._clearances.forget(key, pod)
+                self._seen_to_finish.discard(pod)
+        return running
+
+    def _may_have_processes(self, pod: Cleared) -> bool:
+        """A force-deleted pod leaves the API before its containers have ended."""
+        return pod not in self._seen_to_finish and has_cgroup(self._volumes.cgroups, pod.uid)
+
+    async def _prepare_directories(self, key: Key, local: LocalPod) -> None:
+        mounts, config = local.observed.host_mounts, local.config
+        if config is None or local.observed.fingerprints.mounts != mount_fingerprint(mounts):
+            message = "the pod's mounts do not match its mount fingerprint; admission altered them"
+            raise Refusal(Reason.INVALID_MOUNTS, message)
+        job = partial(
+            prepare,
+            self.roots,
+            [PlannedMount(mount, config.mounts[mount.name]) for mount in mounts],
+            local.identity,
+            history=self._history_file(config),
+            expects_data=config.expects_data,
+        )
+        preparing = in_own_thread(job)
+        if not (await asyncio.wait([preparing], timeout=_FILESYSTEM_SECONDS))[0]:
+            host_paths = ", ".join(mount.host_path for mount in mounts)
+            message = f"the filesystem does not answer under one of: {host_paths}"
+            try:
+                await self._report(key, local, Reason.DIRECTORY_NOT_WRITABLE, message)
+            finally:
+                await asyncio.wait([preparing])  # so that hung threads cannot pile up
+        await preparing
+
+    def _history_file(self, config: PodConfig) -> Path | None:
+        if not config.node_local:
+            return None
+        home = self._home_index.get(config.user)
+        if home is None:
+            message = f"no UserHome of user {config.user} names {self._node}"
+            raise Refusal(Reason.WAITING_FOR_NODE_AGENT, message)
+        return self._volumes.state / f"home-{home.uid}"  # a new UserHome has no history
+
+    async def _report(self, key: Key, local: LocalPod, reason: str, message: str) -> None:
+        present = local.observed.cleared
+        if present and (present.reason, present.message) == (reason, message):
+            return
+        is_cleared = reason is ClearanceReason.CLEARED
+        condition = {
+            "type": names.CLEARED_CONDITION,
+            "status": str(is_cleared),
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": format_time(time.time()),
+        }
+        patch = {"metadata": {"uid": local.uid}, "status": {"conditions": [condition]}}
+        path = PODS.path(*key, "status")
+        updated = await self._api.request("PATCH", path, patch, content_type=STRATEGIC_PATCH)
+        self.pods[key.namespace].put(updated)
+        if not is_cleared:
+            log.warning(message, extra={"pod": str(key), "reason": reason})
+
+    def _pod_changed(self, key: Key, _: LocalPod | None, new: LocalPod | None) -> None:
+        if new and new.observed.finished:
+            cleared = self._clearances.pods.get(key, ())
+            self._seen_to_finish.update(pod for pod in cleared if pod.uid == new.uid)
+        self._queue.add(key)
+
+    def _home_changed(self, _: Key, old: Home | None, new: Home | None) -> None:
+        self._home_index.update(old, new)
+        if new:
+            for pods in self.pods.values():
+                for key, local in pods.records.items():
+                    if local.observed.user == new.user:
+                        self._queue.add(key)

@@ -1,0 +1,114 @@
+"""The installed roots as the agent sees them, and proof that each data disk is mounted."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from userruntime.api.names import DATA_ROOT_MARKER, digest
+from userruntime.api.reasons import Reason, Refusal
+from userruntime.api.settings import Settings
+from userruntime.files.walk import closing_fd, open_beneath, skipping_errors
+from userruntime.mounts import paths
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentVolumes:
+    """Where the chart mounts the node's directories into the agent's container."""
+
+    roots: Path = Path("/host/roots")
+    clearances: Path = Path("/host/run")
+    state: Path = Path("/host/memory")
+    """The node's /var/lib/userruntime."""
+    cgroups: Path = Path("/host/cgroup")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Root:
+    """A data root or a read-only root."""
+
+    path: str
+    """On the host."""
+    base: str
+    """The host directory that is mounted into the agent: the root, or a read-only root's parent.
+
+    Mounting a read-only root itself would create it, and would pin it across a swap by rename.
+    """
+    mounted_at: Path
+    read_only: bool
+
+    @contextmanager
+    def open_base(self) -> Iterator[int]:
+        with closing_fd(os.open(self.mounted_at, os.O_RDONLY | os.O_DIRECTORY)) as descriptor:
+            yield descriptor
+
+
+class Roots:
+    """Finds the root that holds a host path."""
+
+    def __init__(self, settings: Settings, mounts: Path, state: Path) -> None:
+        self._state = state
+        self.data = [
+            Root(path=path, base=path, mounted_at=mounts / f"data-{index}", read_only=False)
+            for index, path in enumerate(map(paths.normalize, settings.data_roots))
+        ]
+        read_only = [
+            Root(
+                path=path,
+                base=os.path.dirname(path),
+                mounted_at=mounts / f"read-only-{index}",
+                read_only=True,
+            )
+            for index, path in enumerate(map(paths.normalize, settings.read_only_roots))
+        ]
+        self._deepest_first = sorted(self.data + read_only, key=lambda root: -len(root.path))
+
+    def holding(self, path: str) -> Root:
+        for root in self._deepest_first:
+            beneath = paths.relative_to(path, root.path)
+            if beneath or (beneath == () and root.read_only):
+                return root
+        raise Refusal(Reason.UNSAFE_DIRECTORY, f"{path} is not beneath an installed root")
+
+    def matching(
+        self, pattern: paths.Pattern, reserved: Collection[str], on_skip: Callable[[], None]
+    ) -> Iterator[tuple[tuple[str, ...], int]]:
+        """The segments and a descriptor of each directory that a profile's path matches.
+
+        It lists only the levels that have a placeholder. `on_skip` is called for unreadable ones.
+        """
+        try:
+            root = self.holding(paths.show(pattern))
+        except Refusal:
+            return  # accepted under a root that is no longer installed
+
+        def descend(parent: int, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
+            if len(above) == len(pattern):
+                yield above, parent
+                return
+            segment = pattern[len(above)]
+            for name in os.listdir(parent) if segment.variable else [segment.prefix]:
+                if segment.can_match(name, reserved):
+                    with skipping_errors(on_skip), closing_fd(open_beneath(parent, [name])) as fd:
+                        yield from descend(fd, (*above, name))
+
+        with skipping_errors(on_skip), root.open_base() as base:
+            yield from descend(base, paths.split(root.base))
+
+    def require_mounted(self, root: Root) -> None:
+        """Marks a data root at first sight. Later, no mark means that its disk is not there."""
+        marker = root.mounted_at / DATA_ROOT_MARKER
+        remembered = self._state / f"root-{digest(root.path)}"
+        if not os.path.lexists(marker):
+            if remembered.exists():
+                raise Refusal(
+                    Reason.DATA_MISSING,
+                    f"{root.path}/{DATA_ROOT_MARKER} is gone, so the data disk is probably not"
+                    " mounted; mount it, or create that file to accept the directory as it is",
+                )
+            marker.touch(0o644)
+            with root.open_base() as directory:
+                os.fsync(directory)  # after a crash, our record alone would mean "not mounted"
+        if not remembered.exists():
+            remembered.touch(0o644)

@@ -1,1 +1,0 @@
-"""The commands, their flags and their help. Help and completion must load nothing heavy."""

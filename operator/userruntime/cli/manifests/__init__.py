@@ -1,0 +1,1 @@
+"""The commands that check manifests: `validate` and `plan`."""

@@ -1,0 +1,1 @@
+"""The commands about one user or one runtime."""

@@ -1,0 +1,167 @@
+"""`ensure`, `suspend`, `resume`, `restart` and `paths`."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from userruntime.api.home import HomeIndex, read_home
+from userruntime.api.meta import READY, STALLED, find_condition
+from userruntime.api.names import RESTART_AT
+from userruntime.api.reasons import Reason
+from userruntime.api.runtime import UserRuntime
+from userruntime.api.schema import Json
+from userruntime.cli import output
+from userruntime.cli.cluster import Cluster
+from userruntime.cli.flags import Problem
+from userruntime.client import state
+from userruntime.client.objects import Objects
+from userruntime.client.profiles import accepted_profile
+from userruntime.client.runtime import Runtime
+from userruntime.kube.api import MERGE_PATCH
+from userruntime.kube.follow import wait_for
+from userruntime.kube.resources import HOMES, RUNTIMES
+from userruntime.mounts.planner import plan_mounts
+from userruntime.pod.build import restart_request
+
+
+class Who(NamedTuple):
+    user: str
+    agent: str | None
+    profile: str | None
+
+
+class Change(NamedTuple):
+    patch: Json
+    verb: str
+    is_done: Callable[[UserRuntime], bool]
+
+
+async def awake(cluster: Cluster, name: str) -> Runtime:
+    with output.Progress(name) as progress:
+        return await cluster.client.runtime(name, on_progress=progress.say)
+
+
+async def ensure(
+    cluster: Cluster, who: Who, workspaces: Sequence[str], wait: bool, timeout: float | None
+) -> int:
+    wanted = who.user, who.agent, workspaces, who.profile
+    if wait:
+        with output.Progress(f"user {who.user}") as progress:
+            runtime = await cluster.client.ensure(*wanted, timeout, on_progress=progress.say)
+        name, outcome = runtime.name, f"ready on {runtime.node}"
+    else:
+        name, outcome = await cluster.client.prewarm(*wanted), "requested"
+    path = RUNTIMES.path(cluster.namespace, name)
+    body = cluster.flags.output and await cluster.api.request("GET", path)
+    output.show(cluster.flags, body, [f"userruntime/{name} {outcome}"])
+    return 0
+
+
+def suspension() -> Change:
+    return Change({"spec": {"suspend": True}}, "suspended", _has_reason(Reason.SUSPENDED))
+
+
+def resumption() -> Change:
+    def is_done(runtime: UserRuntime) -> bool:
+        return state.usable_pod(runtime, time.time()) is not None or state.sleeps(runtime)
+
+    return Change({"spec": {"suspend": False}}, "resumed", is_done)
+
+
+def restart() -> Change:
+    def is_done(runtime: UserRuntime) -> bool:
+        """A runtime with no pod has nothing to restart."""
+        renewed = runtime.status.restart_at == restart_request(runtime)
+        stopped = _has_reason(Reason.IDLE, Reason.SUSPENDED)(runtime)
+        return stopped or (renewed and _has_reason(Reason.RUNNING)(runtime))
+
+    annotations = {RESTART_AT: datetime.now(UTC).isoformat()}
+    return Change({"metadata": {"annotations": annotations}}, "restarted", is_done)
+
+
+def _has_reason(*reasons: Reason) -> Callable[[UserRuntime], bool]:
+    def check(runtime: UserRuntime) -> bool:
+        ready = find_condition(runtime.status.conditions, READY)
+        return ready is not None and ready.reason in reasons
+
+    return check
+
+
+async def change(
+    cluster: Cluster, change: Change, names: Sequence[str], wait: bool, timeout: float | None
+) -> int:
+    paths = [RUNTIMES.path(cluster.namespace, name) for name in names]
+    for path in paths[1:]:  # a misspelt name must not leave the job half done
+        await cluster.api.request("GET", path)
+    bodies = [
+        await cluster.api.request("PATCH", path, change.patch, content_type=MERGE_PATCH)
+        for path in paths
+    ]
+    if wait:
+        try:
+            async with asyncio.timeout(timeout):
+                bodies = [await _until_done(cluster, change, body) for body in bodies]
+        except TimeoutError:
+            raise Problem(f"asked for, but not yet {change.verb} after {timeout} s") from None
+    data = bodies[0] if len(bodies) == 1 else {"apiVersion": "v1", "kind": "List", "items": bodies}
+    output.show(cluster.flags, data, [f"userruntime/{name} {change.verb}" for name in names])
+    return 0
+
+
+async def _until_done(cluster: Cluster, change: Change, first: Json) -> Json:
+    name = first["metadata"]["name"]
+
+    def check(body: Json) -> Json | None:
+        runtime = state.read_runtime(body)
+        if runtime.status.observed_generation == runtime.metadata.generation:
+            if change.is_done(runtime):
+                return body
+            # A restart may be what fixes it, so a Stalled from before the change is no failure.
+            stalled = find_condition(runtime.status.conditions, STALLED)
+            if stalled and body["status"] != first["status"]:
+                raise Problem(f"{name}: {stalled.reason}: {stalled.message}")
+        progress.say(state.progress(runtime))
+        return None
+
+    with output.Progress(name) as progress:
+        if done := await wait_for(cluster.api, RUNTIMES, first, check):
+            return done
+    raise Problem(f"UserRuntime {name} was deleted")
+
+
+async def paths(cluster: Cluster, who: Who) -> int:
+    """For a user with no runtime: what they would get."""
+    spec = state.wanted_spec(who.user, who.agent, (), who.profile)
+    body = await Objects(cluster.api, cluster.namespace).find(who.user, who.agent)
+    if body:
+        spec = state.amended(state.read_runtime(body).spec, spec)
+    profile = await accepted_profile(cluster.api, spec.profile_name)
+    host_mounts = [mount.host_mount for mount in plan_mounts(profile, spec)]
+    listed = cluster.api.list(HOMES.path(), fieldSelector=f"spec.user={who.user}")
+    homes = (
+        [read_home(home) async for home in listed] if profile.spec.storage == "NodeLocal" else []
+    )
+    home = HomeIndex(homes).get(who.user)
+    node = home.node if home else profile.spec.node
+    mounts = [
+        {"name": "workspace" if mount.is_workspace else mount.name, "hostPath": mount.host_path}
+        | {"mountPath": mount.mount_path, "readOnly": mount.read_only}
+        for mount in host_mounts
+    ]
+    rows = [
+        (
+            mount["name"],
+            "ro" if mount["readOnly"] else "rw",
+            node or "-",
+            mount["hostPath"],
+            mount["mountPath"],
+        )
+        for mount in mounts
+    ]
+    runtime = body and body["metadata"]["name"]
+    data = {"runtime": runtime, "profile": profile.name, "node": node, "mounts": mounts}
+    header = ["MOUNT", "ACCESS", "NODE", "ON THE NODE", "IN THE POD"]
+    output.show(cluster.flags, data, output.table(header, rows))
+    return 0

@@ -1,0 +1,1 @@
+"""What to do about one runtime, as pure functions. Start reading at `decide`."""

@@ -1,0 +1,79 @@
+"""What a decision can ask for. Actions run in order, and the first failure ends the reconcile."""
+
+from dataclasses import dataclass
+
+from userruntime.api.runtime import Replacement, RuntimeStatus
+from userruntime.pod.desired import DesiredPod
+from userruntime.pod.observed import ObservedPod
+
+
+@dataclass(frozen=True, slots=True)
+class CreatePod:
+    """Creates the runtime's pod."""
+
+    desired: DesiredPod
+
+
+@dataclass(frozen=True, slots=True)
+class DryRunPod:
+    """Fails unless the API server would take this pod, unaltered, in place of the present one."""
+
+    desired: DesiredPod
+
+
+@dataclass(frozen=True, slots=True)
+class DeletePod:
+    """Deletes the pod with this UID.
+
+    A graceful delete also requires the version that was read. Pod GC may since have marked the pod
+    Failed, and the API server would then remove it at once, while its containers still run.
+    """
+
+    pod: ObservedPod
+    force: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class AdoptPod:
+    """Makes the runtime the owner of an orphaned pod."""
+
+    pod: ObservedPod
+
+
+@dataclass(frozen=True, slots=True)
+class ConfirmNoPod:
+    """Fails if the cache is behind and there is a pod after all."""
+
+
+@dataclass(frozen=True, slots=True)
+class CreateHome:
+    """Records the node that a user's first pod was scheduled to."""
+
+    user: str
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class WriteStatus:
+    """Fails if the runtime has changed since it was read, so later actions are never stale."""
+
+    status: RuntimeStatus
+
+
+@dataclass(frozen=True, slots=True)
+class RecordEvent:
+    """Posts the replacement's Event. Repeating it posts no second one."""
+
+    replacement: Replacement
+
+
+Action = (
+    CreatePod
+    | DryRunPod
+    | DeletePod
+    | AdoptPod
+    | ConfirmNoPod
+    | CreateHome
+    | WriteStatus
+    | RecordEvent
+)

@@ -1,0 +1,266 @@
+"""One reconcile as a pure function: from the observed state to actions, a status and a time."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from userruntime.api.profile import Rollout
+from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
+from userruntime.api.runtime import Replacement, RuntimeStatus, UserRuntime
+from userruntime.pod.build import DEFAULT_GRACE_SECONDS, restart_request
+from userruntime.pod.desired import DesiredPod
+from userruntime.pod.observed import ObservedPod
+from userruntime.reconcile.actions import (
+    Action,
+    AdoptPod,
+    ConfirmNoPod,
+    CreateHome,
+    CreatePod,
+    DeletePod,
+    RecordEvent,
+    WriteStatus,
+)
+from userruntime.reconcile.health import STARTING
+from userruntime.reconcile.lifecycle import Activity, read_activity
+from userruntime.reconcile.pacing import BlockedBy
+from userruntime.reconcile.placement import node_outage, placed_pod
+from userruntime.reconcile.replacement import (
+    ongoing_replacement,
+    remove_pod,
+    retry_without_pod_at,
+    unplanned_replacement,
+)
+from userruntime.reconcile.running import running_step
+from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.status import available_at, next_status
+from userruntime.reconcile.step import Step
+
+_STOPPED = {
+    Reason.IDLE: "stopped after its idle timeout; a new last-active annotation wakes it",
+    Reason.SUSPENDED: "spec.suspend is true",
+}
+# Added to the grace period: the kubelet needs time to notice a forced deletion, and to kill.
+_KILL_MARGIN_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReconcileResult:
+    """What the controller should do about one runtime."""
+
+    actions: tuple[Action, ...]
+    status: RuntimeStatus
+    """As it will be once the actions have run."""
+    blocked_by: BlockedBy | None = None
+    requeue_at: float | None = None
+
+
+class _Ownership(Enum):
+    """Whose the pod with the runtime's name is."""
+
+    OWNED = auto()
+    ORPHAN = auto()
+    """Made for this user and agent, and now without an owner."""
+    PREDECESSOR = auto()
+    """That of an earlier runtime with the same name."""
+    FOREIGN = auto()
+
+
+def decide(state: ObservedState) -> ReconcileResult:
+    runtime, now = state.runtime, state.now
+    if runtime.metadata.deletion_timestamp is not None:
+        return ReconcileResult(actions=(), status=runtime.status)  # garbage collection cleans up
+
+    profile = state.profiles.valid.get(runtime.spec.profile_name)
+    idle_timeout = profile.spec.lifecycle.idle_timeout if profile else None
+    min_ready_seconds = (profile.spec.rollout if profile else Rollout()).min_ready_seconds
+    activity = read_activity(runtime, idle_timeout, now)
+
+    step = _next_step(state, activity)
+    if not step.write_status:
+        return ReconcileResult(actions=step.before, status=runtime.status)
+
+    status = next_status(state, activity, step, min_ready_seconds)
+    # Write even an unchanged status before a delete: the write fails if our cache is stale.
+    deletes = any(isinstance(action, DeletePod) for action in step.after)
+    first_delete = deletes and state.pod is not None and not state.pod.terminating
+    write = (WriteStatus(status),) if first_delete or status != runtime.status else ()
+
+    timers = [*step.requeue_at, activity.idle_at]
+    if status.replacement and status.replacement.completed_at is None:
+        timers.append(available_at(status.conditions, min_ready_seconds))
+    return ReconcileResult(
+        actions=(*step.before, *write, *step.after),
+        status=status,
+        blocked_by=step.blocked_by,
+        requeue_at=min((at for at in timers if at is not None and at > now), default=None),
+    )
+
+
+def _next_step(state: ObservedState, activity: Activity) -> Step:
+    pod, runtime = state.pod, state.runtime
+    if (namespace := runtime.metadata.namespace) not in state.settings.runtime_namespaces:
+        allowed = ", ".join(state.settings.runtime_namespaces)
+        message = f"the operator manages no pods in namespace {namespace}; use one of: {allowed}"
+        return Step(ready=ConditionReason(Reason.NAMESPACE_NOT_ALLOWED, message))
+    ownership = pod and _ownership(pod, runtime)
+    if pod and ownership is _Ownership.ORPHAN:
+        return _act_first(AdoptPod(pod))
+    if activity.stopped:
+        return _stop(state, pod if ownership is _Ownership.OWNED else None, activity.stopped)
+
+    if pod is None:
+        expected = runtime.status.pod_uid
+        if expected and not ongoing_replacement(state, expected):
+            return _pod_vanished(state, expected)
+        return _start(state)
+    if ownership is _Ownership.PREDECESSOR:
+        return _wait_for_predecessor(state, pod)
+    if ownership is _Ownership.FOREIGN:
+        message = f"Pod {runtime.metadata.name} exists and is not ours; delete or rename one"
+        return Step(ready=ConditionReason(Reason.NAME_CONFLICT, message))
+    if pod.terminating:
+        return _pod_terminating(state, pod)
+    if pod.exit or pod.terminal:
+        return _pod_ended(state, pod)
+    if pod.node and pod.node_local and state.home is None:
+        return _act_first(CreateHome(runtime.spec.user, pod.node))
+    return running_step(state, pod, activity)
+
+
+def _ownership(pod: ObservedPod, runtime: UserRuntime) -> _Ownership:
+    if pod.owner is None:
+        same_user = (pod.user, pod.agent) == (runtime.spec.user, runtime.spec.agent)
+        if not (pod.labelled and same_user) and pod.uid != runtime.status.pod_uid:
+            return _Ownership.FOREIGN
+        return _Ownership.PREDECESSOR if pod.terminating else _Ownership.ORPHAN
+    if pod.owner.uid == runtime.metadata.uid:
+        return _Ownership.OWNED
+    return _Ownership.PREDECESSOR if pod.owner.kind == runtime.kind else _Ownership.FOREIGN
+
+
+def _act_first(action: Action) -> Step:
+    """A user is waiting for their pod, so no status write may delay this action."""
+    return Step(ready=STARTING, before=(action,), write_status=False)
+
+
+def _start(state: ObservedState) -> Step:
+    try:
+        desired = placed_pod(state)
+    except Refusal as refusal:
+        return Step(ready=refusal.condition, outdated=refusal.condition)
+    last = state.runtime.status.replacement
+    if last and state.now < (retry_at := retry_without_pod_at(last)):
+        return Step(ready=_replacing(last), requeue_at=(retry_at,))
+    if state.now < (killed_at := _old_pod_killed_at(state, desired)):
+        message = "the previous pod was force-deleted, and may still write to the shared storage"
+        waiting = ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message)
+        return Step(ready=waiting, requeue_at=(killed_at,))
+    if outage := node_outage(state, desired.placement.node):
+        return Step(ready=ConditionReason(Reason.NODE_UNAVAILABLE, outage))
+    if (rejection := state.rejection_of(desired)) and state.now < rejection.retry_at:
+        problem = ConditionReason(Reason.POD_REJECTED, rejection.message)
+        return Step(ready=problem, outdated=problem, requeue_at=(rejection.retry_at,))
+    return _act_first(CreatePod(desired))
+
+
+def _stop(state: ObservedState, pod: ObservedPod | None, why: Reason) -> Step:
+    if pod is None:
+        return Step(ready=ConditionReason(why, _STOPPED[why]))
+    stopping = ConditionReason(Reason.STOPPING, _STOPPED[why])
+    return Step(ready=_unless_node_is_down(state, pod, stopping), after=remove_pod(state, pod))
+
+
+def _pod_vanished(state: ObservedState, pod_uid: str) -> Step:
+    deleted = state.deleted_pod
+    last_seen = deleted.pod if deleted and deleted.pod.uid == pod_uid else None
+    replacement = unplanned_replacement(state, pod_uid, last_seen)
+    return Step(
+        ready=_replacing(replacement),
+        replacement=replacement,
+        before=(ConfirmNoPod(),),
+        after=(RecordEvent(replacement),),
+    )
+
+
+def _wait_for_predecessor(state: ObservedState, pod: ObservedPod) -> Step:
+    message = "the pod of an earlier UserRuntime with this name has not gone yet"
+    waiting = ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message)
+    # Whether to force the delete depends on the UserHome, and we only have this user's.
+    may_remove = pod.terminating and pod.user == state.runtime.spec.user
+    return Step(
+        ready=_unless_node_is_down(state, pod, waiting),
+        after=remove_pod(state, pod) if may_remove else (),
+    )
+
+
+def _pod_terminating(state: ObservedState, pod: ObservedPod) -> Step:
+    status, removal = state.runtime.status, remove_pod(state, pod)
+    ongoing = ongoing_replacement(state, pod.uid)
+    if status.pod_uid != pod.uid and not ongoing:  # woken while it was still being stopped
+        message = "the previous pod is still stopping"
+        waiting = ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message)
+        return Step(ready=_unless_node_is_down(state, pod, waiting), after=removal)
+    replacement = ongoing or unplanned_replacement(state, pod.uid, pod)
+    return Step(
+        ready=_unless_node_is_down(state, pod, _replacing(replacement)),
+        pod=pod,
+        replacement=replacement,
+        access_revoked_at=status.access_revoked_at,
+        after=removal if ongoing else (RecordEvent(replacement), *removal),
+    )
+
+
+def _pod_ended(state: ObservedState, pod: ObservedPod) -> Step:
+    """The dead pod stays through the back-off, so that its logs can be read."""
+    ongoing = ongoing_replacement(state, pod.uid)
+    replacement = ongoing or unplanned_replacement(state, pod.uid, pod)
+    if _changed_since_start(state, pod):  # the change may fix the crash, so skip the back-off
+        replacement = replacement.model_copy(update={"failures": 0, "not_before": None})
+    event = () if ongoing else (RecordEvent(replacement),)
+    backing_off = replacement.not_before is not None and state.now < replacement.not_before
+    return Step(
+        ready=_unless_node_is_down(state, pod, _replacing(replacement)),
+        pod=pod,
+        replacement=replacement,
+        after=(*event, *(() if backing_off else remove_pod(state, pod))),
+        requeue_at=(replacement.not_before,),
+    )
+
+
+def _changed_since_start(state: ObservedState, pod: ObservedPod) -> bool:
+    try:
+        edited = placed_pod(state).fingerprints != pod.fingerprints
+    except Refusal:
+        return False
+    return edited or restart_request(state.runtime) not in (None, pod.restart_at)
+
+
+def _old_pod_killed_at(state: ObservedState, desired: DesiredPod) -> float:
+    """When a force-deleted pod's processes will have ended, if no node agent can tell.
+
+    An agent waits for the old pod on its own node. An unpinned pod may start on another node.
+    """
+    if desired.profile.spec.storage == "NodeLocal" or desired.placement.node:
+        return 0
+    if deleted := state.deleted_pod:
+        if deleted.pod.finished or deleted.pod.node is None:
+            return 0
+        return deleted.at + deleted.pod.grace_seconds + _KILL_MARGIN_SECONDS
+    last = state.runtime.status.replacement
+    if last is None or last.completed_at is not None:
+        return 0
+    pod_spec = desired.template["spec"]
+    grace: int = pod_spec.get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS)
+    return last.started_at + grace + _KILL_MARGIN_SECONDS
+
+
+def _replacing(replacement: Replacement) -> ConditionReason:
+    if replacement.cause == Cause.POD_ENDED and replacement.not_before:
+        return ConditionReason(Reason.CRASH_LOOP, f"{replacement.message}; see status.lastExit")
+    return ConditionReason(Reason.REPLACING, replacement.message)
+
+
+def _unless_node_is_down(
+    state: ObservedState, pod: ObservedPod, ready: ConditionReason
+) -> ConditionReason:
+    outage = None if pod.finished else node_outage(state, pod.node)
+    return ConditionReason(Reason.NODE_UNAVAILABLE, outage) if outage else ready

@@ -1,0 +1,76 @@
+"""Whether a runtime should have a pod now: suspension, idleness, wakes and holds."""
+
+from dataclasses import dataclass
+
+from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
+from userruntime.api.reasons import Reason
+from userruntime.api.runtime import Phase, UserRuntime
+from userruntime.api.times import parse_duration, parse_time
+
+_LONGEST_TIME = 64
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Activity:
+    """What a runtime's suspend field and time annotations mean at this moment."""
+
+    stopped: Reason | None
+    """Idle or Suspended, if the runtime should have no pod."""
+    activated_at: float | None
+    idle_at: float | None
+    held_until: float
+    last_active: str | None
+    busy_until: str | None
+    malformed: str | None
+    """The message for annotations that are not valid times."""
+
+
+def read_activity(runtime: UserRuntime, idle_timeout: str | None, now: float) -> Activity:
+    status, annotations = runtime.status, runtime.metadata.annotations
+    malformed = [key for key in (LAST_ACTIVE, BUSY_UNTIL) if _is_malformed(annotations.get(key))]
+    # A typo must neither drop a hold nor wake anybody, so the last good value stands in for it.
+    last_active = status.last_active if LAST_ACTIVE in malformed else annotations.get(LAST_ACTIVE)
+    busy_until = status.busy_until if BUSY_UNTIL in malformed else annotations.get(BUSY_UNTIL)
+    held_until = parse_time(busy_until) if busy_until else 0
+
+    # Any new value wakes, however the client's clock is set.
+    woken = last_active not in (None, status.last_active) or held_until > now
+    stopped: Reason | None = None
+    activated_at, idle_at = status.activated_at, None
+    if runtime.spec.suspend:
+        stopped = Reason.SUSPENDED
+    elif status.phase is Phase.IDLE and not woken:
+        stopped = Reason.IDLE
+    else:
+        if activated_at is None or status.phase in (Phase.IDLE, Phase.SUSPENDED):
+            activated_at = now
+        if idle_timeout:
+            latest = max(activated_at, held_until, parse_time(last_active) if last_active else 0)
+            idle_at = latest + parse_duration(idle_timeout)
+            if now >= idle_at:
+                stopped, idle_at = Reason.IDLE, None
+
+    complaints = (
+        f"{key} is ignored: {annotations[key][:_LONGEST_TIME]!r} is not a time such as"
+        " 2030-01-31T12:00:00Z"
+        for key in malformed
+    )
+    return Activity(
+        stopped=stopped,
+        activated_at=activated_at,
+        idle_at=idle_at,
+        held_until=held_until,
+        last_active=last_active,
+        busy_until=busy_until,
+        malformed="; ".join(complaints) or None,
+    )
+
+
+def _is_malformed(text: str | None) -> bool:
+    if text is None:
+        return False
+    try:
+        parse_time(text)
+    except ValueError:
+        return True
+    return len(text) > _LONGEST_TIME

@@ -1,0 +1,97 @@
+"""The step for a live pod that the runtime owns: keep it, or begin to replace it."""
+
+from dataclasses import replace
+
+from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
+from userruntime.pod.fingerprints import runtime_fingerprint
+from userruntime.pod.observed import ObservedPod
+from userruntime.reconcile.actions import DryRunPod, RecordEvent
+from userruntime.reconcile.drift import Drift, find_drifts, find_revocation
+from userruntime.reconcile.health import RUNNING, agent_overdue_at, pod_health
+from userruntime.reconcile.lifecycle import Activity
+from userruntime.reconcile.pacing import REVOCATION_SECONDS, Wait, find_wait, takes_slot
+from userruntime.reconcile.placement import placed_pod
+from userruntime.reconcile.replacement import (
+    new_replacement,
+    ongoing_replacement,
+    remove_pod,
+    unplanned_replacement,
+)
+from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.step import Step
+
+
+def running_step(state: ObservedState, pod: ObservedPod, activity: Activity) -> Step:
+    revoked = find_revocation(state, pod)
+    if not revoked:
+        return _check_drift(state, pod, activity, revoked)
+
+    # Revoked access is paced like any edit, but only up to a deadline.
+    revoked_at = state.runtime.status.access_revoked_at or state.now
+    deadline = revoked_at + REVOCATION_SECONDS
+    if state.now >= deadline:
+        step = _begin_replacement(state, pod, Drift(Cause.ACCESS_REVOKED, revoked), paced=False)
+    else:
+        step = _check_drift(state, pod, activity, revoked)
+    return replace(step, access_revoked_at=revoked_at, requeue_at=(*step.requeue_at, deadline))
+
+
+def _check_drift(
+    state: ObservedState, pod: ObservedPod, activity: Activity, revoked: str | None
+) -> Step:
+    try:
+        desired = placed_pod(state)
+    except Refusal as refusal:
+        return _keep_outdated(state, pod, refusal.condition)
+
+    timers = [agent_overdue_at(pod)]
+    waiting: tuple[Drift, Wait] | None = None
+    for drift in find_drifts(state, pod, desired, revoked):
+        if drift.due_at > state.now:
+            timers.append(drift.due_at)
+            continue
+        if rejection := state.rejection_of(desired):
+            # Keep the old pod, and take no slot, until a dry run of the new one passes.
+            problem = ConditionReason(Reason.POD_REJECTED, rejection.message)
+            retry = (DryRunPod(desired),) if state.now >= rejection.retry_at else ()
+            step = _keep_outdated(state, pod, problem)
+            return replace(step, after=retry, requeue_at=(rejection.retry_at,))
+        wait = find_wait(state, pod, drift, desired.profile.spec.rollout, activity.held_until)
+        if wait is None:
+            step = _begin_replacement(state, pod, drift, paced=takes_slot(state, pod, drift))
+            return replace(step, before=(DryRunPod(desired),))
+        timers.append(wait.until)
+        waiting = waiting or (drift, wait)
+
+    step = Step(ready=pod_health(state, pod), pod=pod, requeue_at=tuple(timers))
+    if waiting is None:
+        return step
+    drift, wait = waiting
+    message = f"{drift.message}; the pod waits for {wait.blocked_by.value}"
+    return replace(step, outdated=ConditionReason(drift.cause, message), blocked_by=wait.blocked_by)
+
+
+def _keep_outdated(state: ObservedState, pod: ObservedPod, problem: ConditionReason) -> Step:
+    """No new pod can be made. The old one stays Ready if it matches the runtime's own spec."""
+    matches_spec = pod.fingerprints.runtime == runtime_fingerprint(state.runtime.spec)
+    usable = matches_spec and pod_health(state, pod) == RUNNING
+    return Step(ready=RUNNING if usable else problem, pod=pod, outdated=problem)
+
+
+def _begin_replacement(
+    state: ObservedState, pod: ObservedPod, drift: Drift, *, paced: bool
+) -> Step:
+    replacement = new_replacement(state, pod.uid, drift.cause, drift.message, paced=paced)
+    if earlier := ongoing_replacement(state, pod.uid):
+        kept = {"started_at": earlier.started_at, "not_before": earlier.not_before}
+        replacement = replacement.model_copy(update={**kept, "failures": earlier.failures})
+    elif drift.cause is Cause.POD_TAMPERED and not pod.started:
+        # A webhook may be altering real pods but not dry runs. Back off, or this would loop.
+        loss = unplanned_replacement(state, pod.uid, None)
+        replacement = loss.model_copy(update={"cause": drift.cause, "message": drift.message})
+    return Step(
+        ready=ConditionReason(Reason.REPLACING, replacement.message),
+        pod=pod,
+        replacement=replacement,
+        after=(RecordEvent(replacement), *remove_pod(state, pod)),
+    )

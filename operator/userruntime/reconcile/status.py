@@ -1,0 +1,133 @@
+"""Turns a step into a status. Equal facts give an equal status, so nothing is written at rest."""
+
+from collections.abc import Iterable, Mapping
+
+from userruntime.api.meta import (
+    ANNOTATIONS_VALID,
+    READY,
+    RECONCILING,
+    STALLED,
+    UP_TO_DATE,
+    Condition,
+    find_condition,
+)
+from userruntime.api.reasons import FINAL_REASONS, ConditionReason, Reason
+from userruntime.api.runtime import Phase, Replacement, RuntimeStatus
+from userruntime.api.schema import MESSAGE_LIMIT
+from userruntime.reconcile.lifecycle import Activity
+from userruntime.reconcile.pacing import BlockedBy
+from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.step import Step
+
+_CURRENT = ConditionReason(Reason.CURRENT, "no change is waiting")
+_STOPPED_PHASES = {Reason.IDLE: Phase.IDLE, Reason.SUSPENDED: Phase.SUSPENDED}
+
+
+def merge_conditions(
+    previous: Iterable[Condition],
+    wanted: Mapping[str, tuple[bool, ConditionReason]],
+    *,
+    generation: int,
+    now: float,
+) -> list[Condition]:
+    """The wanted conditions, each with its old transition time unless its status changed."""
+    since = {(old.type, old.status == "True"): old.last_transition_time for old in previous}
+    return [
+        Condition(
+            type=kind,
+            status="True" if is_true else "False",
+            reason=why.reason,
+            message=why.message[:MESSAGE_LIMIT],
+            observed_generation=generation,
+            last_transition_time=since.get((kind, is_true), now),
+        )
+        for kind, (is_true, why) in wanted.items()
+    ]
+
+
+def next_status(
+    state: ObservedState, activity: Activity, step: Step, min_ready_seconds: int
+) -> RuntimeStatus:
+    old, now, pod = state.runtime.status, state.now, step.pod
+    generation = state.runtime.metadata.generation
+    same_pod = pod is not None and pod.uid == old.pod_uid
+    # The old pod's readiness must not count towards its successor's minReadySeconds.
+    previous = [c for c in old.conditions if same_pod or c.status == "False" or c.type != READY]
+    conditions = merge_conditions(
+        previous, _conditions(activity, step), generation=generation, now=now
+    )
+    first_ready_at = old.first_ready_at if same_pod else None
+    if first_ready_at is None and pod and pod.is_ready:
+        first_ready_at = now
+    # Leave the node and the IP out during a normal start: each would cost one more write.
+    shown = None if step.ready.reason == Reason.STARTING else pod
+    started = pod if pod and (pod.is_ready or pod.exit) else None
+    replacement = step.replacement or old.replacement
+    if replacement and replacement.completed_at is None:
+        due_at = available_at(conditions, min_ready_seconds)
+        if activity.stopped or (due_at is not None and now >= due_at):
+            done = {"completed_at": int(now), "holds_slot": False, "not_before": None}
+            replacement = replacement.model_copy(update=done)
+    return RuntimeStatus(
+        observed_generation=generation,
+        phase=_phase(activity, step, replacement),
+        conditions=conditions,
+        pod_uid=pod.uid if pod else None,
+        node=shown.node if shown else None,
+        pod_ip=shown.ip if shown else None,
+        mount_fingerprint=(started and started.fingerprints.mounts) or old.mount_fingerprint,
+        first_ready_at=first_ready_at,
+        activated_at=activity.activated_at,
+        access_revoked_at=step.access_revoked_at,
+        held_since=_held_since(old, step, now) if same_pod else None,
+        last_active=activity.last_active,
+        busy_until=activity.busy_until,
+        restart_at=pod.restart_at if pod else old.restart_at,
+        replacement=replacement,
+        last_exit=pod.exit if pod and pod.exit and not pod.terminating else old.last_exit,
+    )
+
+
+def available_at(conditions: Iterable[Condition], min_ready_seconds: int) -> float | None:
+    ready = find_condition(conditions, READY)
+    if ready is None or ready.status != "True":
+        return None
+    # Transition times are rounded down to the second.
+    return ready.last_transition_time + (min_ready_seconds + 1 if min_ready_seconds else 0)
+
+
+def _held_since(old: RuntimeStatus, step: Step, now: float) -> float | None:
+    """When busyDeadline began to count. A pause or a rejected pod resets it."""
+    if step.blocked_by is BlockedBy.HOLD:
+        return old.held_since or now
+    return old.held_since if step.blocked_by is BlockedBy.SLOT or step.replacement else None
+
+
+def _conditions(activity: Activity, step: Step) -> dict[str, tuple[bool, ConditionReason]]:
+    is_ready = step.ready.reason == Reason.RUNNING
+    wanted = {
+        READY: (is_ready, step.ready),
+        UP_TO_DATE: (step.outdated is None, step.outdated or _CURRENT),
+    }
+    if step.ready.reason in FINAL_REASONS:
+        wanted[STALLED] = (True, step.ready)
+    elif not is_ready and step.ready.reason not in _STOPPED_PHASES:
+        wanted[RECONCILING] = (True, step.ready)
+    if activity.malformed:
+        wanted[ANNOTATIONS_VALID] = (
+            False,
+            ConditionReason(Reason.MALFORMED_TIME, activity.malformed),
+        )
+    return wanted
+
+
+def _phase(activity: Activity, step: Step, replacement: Replacement | None) -> Phase:
+    if activity.stopped:
+        return _STOPPED_PHASES[activity.stopped]
+    if step.ready.reason in (Reason.RUNNING, Reason.NOT_READY):
+        return Phase.RUNNING
+    if step.ready.reason in FINAL_REASONS:
+        left_alone = step.outdated and step.pod and step.pod.is_ready
+        return Phase.RUNNING if left_alone else Phase.FAILED
+    under_way = replacement is not None and replacement.completed_at is None
+    return Phase.REPLACING if under_way else Phase.PENDING

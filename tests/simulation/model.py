@@ -1,0 +1,233 @@
+"""A cluster in memory, on a clock that the test moves.
+
+It is a model for timing and interleaving only. What the API server and the kubelet really do is
+tested against them.
+"""
+
+import copy
+import itertools
+import re
+from typing import NamedTuple
+
+from tests.support.objects import profile_body
+from userruntime.api.times import format_time
+from userruntime.kube.api import ApiError
+
+KINDS = ("runtimes", "profiles", "pods", "homes", "nodes")
+NODES = ("node-1", "node-2")
+START = 1_900_000_000.0
+_PATH = re.compile(
+    r"/api(/v1|s/[^/]+/[^/]+)(/namespaces/[^/]+)?/(?P<plural>\w+)(/(?P<name>[^/]+))?(/status)?"
+)
+_PLURALS = {"userruntimes": "runtimes", "runtimeprofiles": "profiles", "userhomes": "homes"}
+_PLURALS |= {"pods": "pods", "events": "events"}
+BAD_IMAGE, REJECTED_IMAGE = "bad", "rejected"
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    body: object
+    params: dict
+    runtime_version: int | None
+    """That of the runtime in the sender's cache, for a pod that it creates."""
+
+    @property
+    def kind(self):
+        return _PLURALS[self._parts["plural"]]
+
+    @property
+    def name(self):
+        return self._parts["name"] or (self.body and self.body["metadata"]["name"])
+
+    @property
+    def _parts(self):
+        return _PATH.fullmatch(self.path)
+
+
+class Model:
+    def __init__(self, **profile):
+        self.now = START
+        self.objects = {kind: {} for kind in KINDS}
+        self.history = {kind: [] for kind in KINDS}
+        self.processes = {}
+        """The UIDs of the pods whose container runs, with their names."""
+        self.events = {}
+        self.writes = 0
+        self._versions = itertools.count(1)
+        for node in NODES:
+            ready = [{"type": "Ready", "status": "True"}]
+            self.create("nodes", {"metadata": {"name": node}, "status": {"conditions": ready}})
+        self.create("profiles", profile_body(**profile))
+
+    def create(self, kind, body):
+        if body["metadata"]["name"] in self.objects[kind]:
+            raise ApiError(409, "it exists")
+        return self._store(kind, {**body, "metadata": body["metadata"] | self._new_metadata()})
+
+    def _new_metadata(self):
+        uid = f"uid-{self.new_version()}"
+        return {"uid": uid, "creationTimestamp": format_time(self.now), "generation": 1}
+
+    def new_version(self):
+        return next(self._versions)
+
+    def update(self, kind, name, patch):
+        old = self.objects[kind][name]
+        new = _merge(old, patch)
+        if new.get("spec") != old.get("spec"):
+            new = _merge(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
+        return old if new == old else self._store(kind, new)
+
+    def remove(self, kind, name):
+        self._store(kind, self.objects[kind][name], "DELETED")
+        return self.objects[kind].pop(name)
+
+    def _store(self, kind, body, event="MODIFIED"):
+        body = _merge(copy.deepcopy(body), {"metadata": {"resourceVersion": next(self._versions)}})
+        body["metadata"]["resourceVersion"] = str(body["metadata"]["resourceVersion"])
+        self.objects[kind][body["metadata"]["name"]] = body
+        self.history[kind].append((event, body))
+        return body
+
+    # What people do.
+
+    def add_runtime(self, name, user=None, **spec):
+        spec = {"user": user or name, "profileName": "default", **spec}
+        self.create(
+            "runtimes", {"metadata": {"name": name, "namespace": "userruntime"}, "spec": spec}
+        )
+
+    def edit(self, name, **spec):
+        self.update("runtimes", name, {"spec": spec})
+
+    def edit_profile(self, **spec):
+        self.update("profiles", "default", {"spec": spec})
+
+    def annotate(self, name, key, value):
+        value = format_time(value) if isinstance(value, float) else value
+        self.update(
+            "runtimes", name, {"metadata": {"annotations": {f"userruntime.dev/{key}": value}}}
+        )
+
+    def set_node(self, name, ready=True, cordoned=False):
+        conditions = [{"type": "Ready", "status": "True" if ready else "Unknown"}]
+        patch = {"spec": {"unschedulable": cordoned}, "status": {"conditions": conditions}}
+        self.update("nodes", name, patch)
+
+    def delete_pod(self, name, grace=10):
+        pod = self.objects["pods"][name]
+        if "nodeName" not in pod["spec"] or pod["status"]["phase"] == "Failed":
+            grace = 0
+        marked = self.update("pods", name, {"metadata": {"deletionGracePeriodSeconds": grace}})
+        return marked if grace else self.remove("pods", name)
+
+    # What the scheduler, the node agent and the kubelet do.
+
+    def node_is_ready(self, name):
+        return self.objects["nodes"][name]["status"]["conditions"][0]["status"] == "True"
+
+    def advance_pod(self, name, node=NODES[0]):
+        """Takes the pod one stage on, and says whether there was one."""
+        pod = self.objects["pods"][name]
+        spec, uid = pod["spec"], pod["metadata"]["uid"]
+        if "nodeName" not in spec:
+            if "affinity" in spec:
+                (required,) = spec["affinity"]["nodeAffinity"].values()
+                node = required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
+            self.update("pods", name, {"spec": {"nodeName": node}})
+        elif not self.node_is_ready(spec["nodeName"]):
+            return False
+        elif "deletionGracePeriodSeconds" in pod["metadata"]:
+            if pod["status"]["phase"] == "Failed" and uid not in self.processes:
+                self.remove("pods", name)
+            else:
+                self.crash(name)
+        elif "containerStatuses" in pod["status"] or not self._is_cleared(pod):
+            return False
+        elif spec["containers"][0]["image"] == BAD_IMAGE:
+            self.report(name, "Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}})
+        else:
+            self.processes[uid] = name
+            self.report(name, "Running", {"running": {}})
+        return True
+
+    def _is_cleared(self, pod):
+        home = self.objects["homes"].get(pod["metadata"]["labels"]["userruntime.dev/home"])
+        shared = self.objects["profiles"]["default"]["spec"].get("storage") == "Shared"
+        return shared or (home is not None and home["spec"]["node"] == pod["spec"]["nodeName"])
+
+    def crash(self, name):
+        self.processes.pop(self.objects["pods"][name]["metadata"]["uid"], None)
+        self.report(name, "Failed", {"terminated": {"exitCode": 1, "message": "last words"}})
+
+    def report(self, name, phase, state, ready=None):
+        ready = "running" in state if ready is None else ready
+        condition = {
+            "type": "Ready",
+            "status": str(ready),
+            "lastTransitionTime": format_time(self.now),
+        }
+        containers = [{"name": "runtime", "state": state}]
+        status = {"phase": phase, "conditions": [condition], "containerStatuses": containers}
+        self.update("pods", name, {"status": status})
+
+    # What the operator asks for.
+
+    def handle(self, request):
+        """The API server's reply to one of the operator's requests."""
+        kind, name, body = request.kind, request.name, request.body
+        self.writes += request.method != "GET"
+        match request.method, kind:
+            case "GET", _ if not name:
+                return self._list(kind, request.params.get("fieldSelector"))
+            case "GET", _:
+                return self._get(kind, name)
+            case "POST", "pods":
+                if body["spec"]["containers"][0]["image"] == REJECTED_IMAGE:
+                    raise ApiError(403, "refused")
+                if "dryRun" in request.params:
+                    return _merge(body, {"metadata": self._new_metadata()})
+                return self.create("pods", {**body, "status": {"phase": "Pending"}})
+            case "POST", "homes":
+                return self.create("homes", body)
+            case "POST", "events":
+                runtime, _, pod_uid = name.rpartition(".")
+                self.events.setdefault(pod_uid, (runtime, body["reason"]))
+                return body
+            case "DELETE", "pods":
+                self._require(self._get(kind, name), body["preconditions"])
+                return self.delete_pod(name, body.get("gracePeriodSeconds", 10))
+            case "PATCH", "runtimes" | "profiles":
+                present, (version, status) = self._get(kind, name), (op["value"] for op in body)
+                self._require(present, {"resourceVersion": version})
+                changed = present.get("status") != status
+                return self._store(kind, {**present, "status": status}) if changed else present
+        raise AssertionError(f"the model knows no {request.method} {request.path}")
+
+    def _get(self, kind, name):
+        if name not in self.objects[kind]:
+            raise ApiError(404, "not found")
+        return self.objects[kind][name]
+
+    def _list(self, kind, selector):
+        assert selector in (None, "status.replacement.holdsSlot=true")
+        items = [
+            body
+            for body in self.objects[kind].values()
+            if not selector or body.get("status", {}).get("replacement", {}).get("holdsSlot")
+        ]
+        return {"metadata": {}, "items": items}
+
+    def _require(self, body, preconditions):
+        if not preconditions.items() <= body["metadata"].items():
+            raise ApiError(409, "a precondition failed")
+
+
+def _merge(old, patch):
+    if not isinstance(patch, dict):
+        return patch
+    merged = {**old} if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        merged[key] = _merge(merged.get(key), value)
+    return {key: value for key, value in merged.items() if value is not None}

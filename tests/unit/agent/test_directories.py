@@ -1,0 +1,157 @@
+"""The node agent's work on a real filesystem."""
+
+import os
+import shutil
+import stat
+
+import pytest
+
+from tests.support.objects import DATA, NOTES, SETTINGS, SHARE, UPLOADS, desired
+from userruntime.agent.cgroups import has_cgroup
+from userruntime.agent.directories import prepare
+from userruntime.agent.roots import Roots
+from userruntime.api.names import DATA_ROOT_MARKER
+from userruntime.api.reasons import Refusal
+from userruntime.pod.identity import RunAs
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
+UID, GID = (1000, 1001) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+
+
+class Disk:
+    def __init__(self, path):
+        self.data, self.code, self.memory = path / "data-0", path / "read-only-0", path / "memory"
+        for directory in (self.data, self.code, self.memory):
+            directory.mkdir()
+        self._roots = Roots(SETTINGS, path, self.memory)
+
+    def prepare(self, *mounts, expects_data=False, groups=()):
+        plan = desired({"node": "n", "mounts": list(mounts or (UPLOADS, SHARE))}).mounts
+        identity = RunAs(UID, GID, frozenset({GID, *groups}), overrides_permissions=False)
+        prepare(self._roots, plan, identity, history=self.memory / "7", expects_data=expects_data)
+
+    def refusal(self, *mounts, **options):
+        before = self.listing()
+        with pytest.raises(Refusal) as raised:
+            self.prepare(*mounts, **options)
+        assert self.listing() == before
+        return raised.value.reason, raised.value.message
+
+    def listing(self):
+        paths = (path for path in self.data.parent.rglob("*") if self.memory not in path.parents)
+        return {path: owner_and_mode(path) for path in paths if path.name != DATA_ROOT_MARKER}
+
+
+def owner_and_mode(path):
+    found = path.lstat()
+    return found.st_uid, found.st_gid, stat.S_IMODE(found.st_mode)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    umask = os.umask(0)
+    yield Disk(tmp_path)
+    os.umask(umask)
+
+
+def test_a_new_directory_gets_the_pods_owner_and_the_mounts_mode(disk):
+    disk.prepare(UPLOADS, {**NOTES, "mode": "1777"})
+    assert owner_and_mode(disk.data / "uploads/7") == (UID, GID, 0o755)
+    assert owner_and_mode(disk.data / "notes/7") == (UID, GID, 0o1777)
+    assert owner_and_mode(disk.data / "uploads") == (os.geteuid(), os.getegid(), 0o755)
+
+
+@pytest.mark.parametrize("link", ["uploads/7", "uploads", "share"])
+@pytest.mark.parametrize("target", ["victim", "nowhere"])
+def test_a_symlink_is_named_and_never_followed(disk, link, target):
+    (disk.data / "victim").mkdir()
+    (disk.data / link).parent.mkdir(exist_ok=True)
+    (disk.data / link).symlink_to(disk.data / target)
+    reason, message = disk.refusal()
+    assert reason == "UnsafeDirectory"
+    assert message.startswith(f"{DATA}/{link} is a symbolic link")
+
+
+def test_a_fifo_in_a_directorys_place_does_not_hang(disk):
+    os.mkfifo(disk.data / "share")
+    assert f"{DATA}/share is not a directory" in disk.refusal()[1]
+
+
+@needs_root
+def test_a_root_owned_directory_is_handed_over_at_the_top_only(disk):
+    (disk.data / "uploads/7/old").mkdir(0o700, parents=True)
+    disk.prepare()
+    assert owner_and_mode(disk.data / "uploads/7")[:2] == (UID, GID)
+    assert owner_and_mode(disk.data / "uploads/7/old") == (0, 0, 0o700)
+
+
+@needs_root
+def test_anybody_elses_directory_must_be_writable_as_it_is(disk):
+    disk.prepare()
+    os.chown(disk.data / "uploads/7", 33, 44)
+    reason, message = disk.refusal()
+    assert reason == "DirectoryNotWritable"
+    assert "belongs to 33:44 with mode 0755" in message
+    (disk.data / "uploads/7").chmod(0o770)
+    disk.prepare(groups=[44])
+    assert owner_and_mode(disk.data / "uploads/7") == (33, 44, 0o770)
+
+
+@needs_root
+def test_a_shared_directory_is_handed_over_only_while_empty(disk):
+    (disk.data / "share").mkdir(0o755)
+    (disk.data / "share/file").touch()
+    shared = {**SHARE, "readOnly": False, "sharedWritable": True}
+    assert disk.refusal(shared)[0] == "DirectoryNotWritable"
+    (disk.data / "share/file").unlink()
+    disk.prepare(shared)
+    assert owner_and_mode(disk.data / "share")[:2] == (UID, GID)
+
+
+def test_a_directory_with_a_unicode_line_break_is_remembered_whole(disk):
+    disk.prepare({"name": "odd", "hostPath": f"{DATA}/..\u2028x/{{user}}"})
+    disk.prepare()
+    assert (disk.data / "uploads/7").is_dir()
+
+
+def test_what_may_not_be_created_must_exist(disk):
+    dist = {"name": "dist", "hostPath": "/opt/mao/dist", "readOnly": True}
+    assert disk.refusal(UPLOADS, dist) == ("DataMissing", "/opt/mao/dist does not exist; create it")
+    assert disk.refusal(UPLOADS, {**SHARE, "create": False})[0] == "DataMissing"
+    (disk.code / "dist").mkdir()
+    disk.prepare(UPLOADS, dist)
+    assert (disk.data / "uploads/7").is_dir()
+
+
+def test_an_unmounted_disk_gets_no_directory(disk):
+    disk.prepare(SHARE)
+    shutil.rmtree(disk.data)
+    disk.data.mkdir()
+    assert "the data disk is probably not mounted" in disk.refusal()[1]
+
+
+def test_a_user_who_ran_before_must_have_a_directory_left(disk):
+    assert disk.refusal(expects_data=True)[0] == "DataMissing"
+    disk.prepare()
+    disk.prepare(NOTES)  # other mounts, and the first directory is still there
+    (disk.data / "notes/7").rmdir()
+    disk.prepare(NOTES)
+    for name in ("uploads/7", "notes/7"):
+        (disk.data / name).rmdir()
+    assert disk.refusal()[0] == "DataMissing"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "pids/kubepods/besteffort/pod12-34",
+        "kubepods/pod12-34",
+        "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice",
+        "kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-besteffort.slice"
+        "/kubelet-kubepods-besteffort-pod12_34.slice",
+    ],
+)
+def test_a_pods_cgroup_is_found_in_each_layout(tmp_path, path):
+    (tmp_path / path).mkdir(parents=True)
+    assert has_cgroup(tmp_path, "12-34")
+    assert not has_cgroup(tmp_path, "12-35")
