@@ -54,9 +54,11 @@ def _median(samples: Sequence[float] | None) -> str:
 
 
 def _spread(samples: Sequence[float] | None) -> str:
-    """The median, then the 95th percentile if there are enough samples, then the range."""
+    """The median, then the 95th percentile and the range where there are enough samples."""
     if not samples:
         return ""
+    if len(samples) == 1:
+        return f"**{_median(samples)}**"
     p95 = f", {_number(statistics.quantiles(samples, n=20)[-1])}" if len(samples) >= 20 else ""
     return f"**{_median(samples)}**{p95} ({_number(min(samples))} to {_number(max(samples))})"
 
