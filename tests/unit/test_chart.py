@@ -118,20 +118,20 @@ def first_cells(page, heading):
 
 
 @pytest.mark.parametrize(
-    ("heading", "reasons"),
+    ("page", "heading", "reasons"),
     [
-        ("Reasons on a UserRuntime", Reason),
-        ("Causes of a replacement", Cause),
-        ("Reasons on a RuntimeProfile", [*ProfileReason, Reason.INVALID_PROFILE]),
-        ("Reasons on a Pod", ClearanceReason),
+        ("runbook.md", "Reasons on a UserRuntime", Reason),
+        ("runtimes.md", "Causes of a replacement", Cause),
+        ("runbook.md", "Reasons on a RuntimeProfile", [*ProfileReason, Reason.INVALID_PROFILE]),
+        ("runbook.md", "Reasons on a Pod", ClearanceReason),
     ],
 )
-def test_troubleshooting_has_a_row_for_every_reason(heading, reasons):
-    assert first_cells("troubleshooting.md", heading) == set(reasons)
+def test_troubleshooting_has_a_row_for_every_reason(page, heading, reasons):
+    assert first_cells(page, heading) == set(reasons)
 
 
 def test_monitoring_has_a_row_for_every_alert():
-    assert first_cells("monitoring.md", "Alerts") == {rule["alert"] for rule in alert_rules()}
+    assert first_cells("runbook.md", "Alerts") == {rule["alert"] for rule in alert_rules()}
 
 
 @pytest.mark.parametrize("default_profile", [True, False])
