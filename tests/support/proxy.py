@@ -62,7 +62,7 @@ class FaultyProxy:
                 }
                 url = self._upstream + request.path_qs
                 async with self._session.request(
-                    request.method, url, data=body, headers=headers
+                    request.method, url, data=body or None, headers=headers
                 ) as reply:
                     if "watch" in request.query:
                         return await self._stream(request, reply)
