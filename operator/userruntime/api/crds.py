@@ -22,10 +22,10 @@ def _structural(schema: Json, definitions: Json) -> Json:
     schema = {key: value for key, value in schema.items() if key != "title" and value is not None}
     if reference := schema.pop("$ref", None):
         return _structural({**definitions[reference.rpartition("/")[2]], **schema}, definitions)
-    if choices := [one for one in schema.pop("anyOf", []) if one.get("type") != "null"]:
+    if choices := [choice for choice in schema.pop("anyOf", []) if choice.get("type") != "null"]:
         if len(choices) == 1:
             return _structural({**choices[0], **schema}, definitions)
-        bounds = {key: value for one in choices for key, value in one.items() if key != "type"}
+        bounds = {key: value for c in choices for key, value in c.items() if key != "type"}
         return {"x-kubernetes-int-or-string": True, **bounds, **schema}
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
@@ -36,7 +36,7 @@ def _structural(schema: Json, definitions: Json) -> Json:
         schema.setdefault("x-kubernetes-list-type", "atomic")
     if "properties" in schema:
         fields = schema["properties"].items()
-        schema["properties"] = {name: _structural(one, definitions) for name, one in fields}
+        schema["properties"] = {name: _structural(field, definitions) for name, field in fields}
     match schema.pop("additionalProperties", False):
         case True:
             schema["x-kubernetes-preserve-unknown-fields"] = True

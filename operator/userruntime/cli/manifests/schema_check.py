@@ -111,16 +111,18 @@ def _unknown_fields(
     try:
         model.model_validate(value, extra=extra)
     except ValidationError as error:
-        return [one for one in _complaints(error, within) if one[1] == _UNKNOWN]
+        return [(path, why) for path, why in _complaints(error, within) if why == _UNKNOWN]
     return []
 
 
 def _complaints(error: ValidationError, within: tuple[str, ...]) -> Iterator[Complaint]:
-    for one in error.errors(include_url=False):
+    for problem in error.errors(include_url=False):
         # The members of a union have steps of their own, which name no field.
-        path = [step for step in one["loc"] if not str(step).startswith(("constrained-", "[key]"))]
-        if path[-1:] != ["int"] or one["type"] == "extra_forbidden":
-            yield (*within, *path), _wording(one)
+        path = [
+            step for step in problem["loc"] if not str(step).startswith(("constrained-", "[key]"))
+        ]
+        if path[-1:] != ["int"] or problem["type"] == "extra_forbidden":
+            yield (*within, *path), _wording(problem)
 
 
 def _wording(error: ErrorDetails) -> str:

@@ -45,7 +45,7 @@ async def doctor(cluster: Cluster, skip_files: bool) -> int:
     with output.Progress("doctor") as progress:
         progress.say("checking")
         results = await asyncio.gather(*map(partial(_run, cluster), checks.values()))
-    rows = [(name, *one) for name, own in zip(checks, results, strict=True) for one in own]
+    rows = [(name, *row) for name, own in zip(checks, results, strict=True) for row in own]
     data = [dict(zip(("check", "status", "message"), row, strict=True)) for row in rows]
     output.show(cluster.flags, data, output.table(["CHECK", "STATUS", "DETAIL"], rows))
     return 1 if any(status == "failed" for _, status, _ in rows) else 0
@@ -151,7 +151,7 @@ async def _pids_limit(cluster: Cluster) -> AsyncIterator[Result]:
 
 
 async def _all_profiles(cluster: Cluster) -> list[RuntimeProfile]:
-    return [RuntimeProfile.model_validate(one) async for one in cluster.api.list(PROFILES.path())]
+    return [RuntimeProfile.model_validate(body) async for body in cluster.api.list(PROFILES.path())]
 
 
 async def _profiles(cluster: Cluster) -> AsyncIterator[Result]:

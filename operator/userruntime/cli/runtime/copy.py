@@ -56,7 +56,7 @@ async def _upload(runtime: Runtime, tree: list[Local], target: str) -> None:
     def send(place: str) -> Awaitable[int]:
         return runtime.write_file(place, contents(top), mode=0o755 if top.executable else None)
 
-    with output.Progress(str(top.path), sum(one.size or 0 for one in tree)) as progress:
+    with output.Progress(str(top.path), sum(local.size or 0 for local in tree)) as progress:
         if top.size is None:
             exists = (await runtime.exec(["test", "-d", target_path])).exit_code == 0
             place = beneath if exists or target.endswith("/") else target
