@@ -68,16 +68,16 @@ class Informer:
         while True:
             started_at = time.monotonic()
             try:
-                await self._run_kopf(on_start)
+                async with self._api.new_session(self._inspect_response) as session:
+                    await self._run_kopf(session, on_start)
             except Exception as error:
                 log.warning("the watch of %s failed: %r", self.name, error)
             if time.monotonic() - started_at > _LONGEST_RETRY_SECONDS:
                 backoff.reset(self.name)
             await asyncio.sleep(backoff.next_delay(self.name))
 
-    async def _run_kopf(self, on_start: Callable[[], None]) -> None:
+    async def _run_kopf(self, session: aiohttp.ClientSession, on_start: Callable[[], None]) -> None:
         registry = kopf.OperatorRegistry()
-        session = self._api.new_session(self._inspect_response)
 
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
@@ -94,6 +94,7 @@ class Informer:
             registry=registry,
             settings=_settings(self._resource, self._field_selector),
             standalone=True,
+            identity=cast(Any, self.name),  # the default needs our uid to be in /etc/passwd
             clusterwide=self._namespace is None,
             namespaces=[self._namespace] if self._namespace else [],
         )
@@ -109,7 +110,6 @@ class Informer:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await session.close()
 
     def _handle(self, body: Json, *, deleted: bool) -> None:
         revision = _, version = _revision(body)
