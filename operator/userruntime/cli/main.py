@@ -10,6 +10,7 @@ from click.shell_completion import ShellComplete
 
 from userruntime.cli.docker import commands as docker
 from userruntime.cli.flags import Flags, cluster_flags
+from userruntime.cli.homes import commands as homes
 from userruntime.cli.manifests import commands as manifests
 from userruntime.cli.nodes import commands as nodes
 from userruntime.cli.rollout import commands as rollout
@@ -23,7 +24,7 @@ _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
 @click.group(
     commands=[
         command
-        for package in (runtime, manifests, docker, rollout, nodes)
+        for package in (runtime, homes, manifests, docker, rollout, nodes)
         for command in package.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

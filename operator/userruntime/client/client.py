@@ -15,8 +15,8 @@ from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.schema import Json
 from userruntime.client import state
 from userruntime.client.failures import as_client_errors
+from userruntime.client.host import HostAccess
 from userruntime.client.objects import Objects
-from userruntime.client.profiles import plan_for
 from userruntime.client.runtime import Runtime
 from userruntime.errors import ClusterError, InvalidArgument, TimedOut
 from userruntime.files import artifacts
@@ -75,6 +75,7 @@ class Client:
             raise ClusterError(message) from error
         self.api = Api(credentials, agent=_USER_AGENT)
         self._objects = Objects(self.api, self.namespace)
+        self._host = HostAccess(self.api, self._disk)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -139,7 +140,7 @@ class Client:
         `workspaces` and `profile` say what a user with no runtime may read.
         """
         spec, name = await self._look_up(state.wanted_spec(user, agent, workspaces, profile))
-        files = await (self.runtime(name) if name else self._host_files(spec))
+        files = await (self.runtime(name) if name else self._host.files(spec))
         return await files.read_file(path, limit=limit)
 
     async def host_files(
@@ -152,7 +153,7 @@ class Client:
         """The user's mounts as they are planned now, on this host. It starts no pod."""
         wanted = state.wanted_spec(user, agent, workspaces, profile)
         spec, _ = await self._look_up(wanted)
-        return await self._host_files(state.amended(spec, wanted))
+        return await self._host.files(state.amended(spec, wanted))
 
     async def save_artifact(
         self,
@@ -170,22 +171,16 @@ class Client:
         It goes through the user's pod if they have a runtime and their uploads are not here.
         """
         filename = artifacts.new_name(prefix, suffix)
+        files: HostFiles | Runtime | None
         if user is None:
-            spec, name = state.wanted_spec(_ANYBODY, _ANYBODY, (), profile), None
+            anybody = state.wanted_spec(_ANYBODY, _ANYBODY, (), profile)
+            place, files = await self._host.flat_uploads(anybody)
         else:
             spec, name = await self._look_up(state.wanted_spec(user, agent, (), profile))
-        with as_client_errors():
-            mounts, owner = await plan_for(self.api, spec)
-        place = artifacts.own_place(mounts)
-        if user is None:
-            place = artifacts.flat_place(place)
+            place, files = await self._host.uploads(spec, has_runtime=name is not None)
+            files = files or await self.runtime(str(name))
         artifact = place.artifact(filename, self._origin)
-        if name and not self._disk.has(place.mount.host_mount.host_path):
-            await (await self.runtime(name)).write_file(artifact.path, content, limit=limit)
-        else:
-            # The flat root stays the backend's: whoever owns it can swap users' directories.
-            files = HostFiles(self._disk, [place.mount], None if user is None else owner)
-            await files.write_file(artifact.path, content, limit=limit)
+        await files.write_file(artifact.path, content, limit=limit)
         return artifact
 
     async def _look_up(self, wanted: RuntimeSpec) -> tuple[RuntimeSpec, str | None]:
@@ -193,10 +188,6 @@ class Client:
         with as_client_errors():
             body = await self._objects.find(wanted.user, wanted.agent)
         return (state.read_runtime(body).spec, body["metadata"]["name"]) if body else (wanted, None)
-
-    async def _host_files(self, spec: RuntimeSpec) -> HostFiles:
-        with as_client_errors():
-            return HostFiles(self._disk, *await plan_for(self.api, spec))
 
     async def _until_usable(
         self,

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from userruntime.agent import usage
 from userruntime.agent.roots import AgentVolumes, Roots
+from userruntime.agent.rpc.disks import describe_roots, describe_usage
 from userruntime.agent.rpc.share import Entry, Share
 from userruntime.agent.rpc.unwritable import find_unwritable
 from userruntime.api.profile import MountLayout
@@ -43,9 +43,9 @@ def handle_request(roots: Roots, source: BinaryIO, sink: BinaryIO) -> None:
                     staged.commit()
                 answer(result=True)
             case {"task": "usage", "layouts": layouts}:
-                answer(result=_usage(roots, layouts))
+                answer(result=describe_usage(roots, layouts))
             case {"task": "roots"}:
-                answer(result=_roots(roots))
+                answer(result=describe_roots(roots))
             case {"task": "unwritable", "profiles": profiles}:
                 answer(
                     result={
@@ -62,42 +62,6 @@ def handle_request(roots: Roots, source: BinaryIO, sink: BinaryIO) -> None:
 
 def _unwritable(roots: Roots, layout: Json, template: Json) -> Json:
     return find_unwritable(roots, MountLayout.model_validate(layout), template_identity(template))
-
-
-def _usage(roots: Roots, layouts: list[Json]) -> Json:
-    found = usage.measure(roots, map(MountLayout.model_validate, layouts))
-    users = dict(found.users)
-    shared = dict(found.shared)
-    return {
-        "users": users,
-        "shared": shared,
-        "disks": _disks(found.disks),
-        "skipped": found.skipped,
-    }
-
-
-def _disks(disks: dict[str, usage.Space]) -> Json:
-    return {
-        path: {
-            "size": space.size,
-            "free": space.free,
-            "inodes": space.inodes,
-            "freeInodes": space.free_inodes,
-        }
-        for path, space in disks.items()
-    }
-
-
-def _roots(roots: Roots) -> Json:
-    disks = _disks(usage.free_space(roots))
-    for root in roots.data:
-        try:
-            roots.require_mounted(root)
-            if os.statvfs(root.mounted_at).f_flag & os.ST_RDONLY:
-                disks[root.path]["problem"] = f"{root.path} is on a read-only filesystem"
-        except (Refusal, OSError) as error:
-            disks[root.path]["problem"] = str(error)
-    return disks
 
 
 def main() -> None:

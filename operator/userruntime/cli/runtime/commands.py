@@ -116,14 +116,4 @@ def restart(flags: Flags, names: tuple[str, ...], wait: bool, timeout: float | N
     return cluster.run(flags, lifecycle.change, lifecycle.restart(), names, wait, timeout)
 
 
-@click.command()
-@_user_flags
-def paths(flags: Flags, user: str, agent: str | None, profile: str | None) -> int:
-    """Show a user's directories, and the node that has them."""
-    from userruntime.cli import cluster
-    from userruntime.cli.runtime import lifecycle
-
-    return cluster.run(flags, lifecycle.paths, lifecycle.Who(user, agent, profile))
-
-
-COMMANDS = [ensure, exec_, cp, suspend, resume, restart, paths]
+COMMANDS = [ensure, exec_, cp, suspend, resume, restart]

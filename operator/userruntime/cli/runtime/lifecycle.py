@@ -1,4 +1,4 @@
-"""`ensure`, `suspend`, `resume`, `restart` and `paths`."""
+"""`ensure`, `suspend`, `resume` and `restart`."""
 
 import asyncio
 import time
@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from userruntime.api.home import HomeIndex, read_home
 from userruntime.api.meta import READY, STALLED, find_condition
 from userruntime.api.names import RESTART_AT
 from userruntime.api.reasons import Reason
@@ -16,13 +15,10 @@ from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.client import state
-from userruntime.client.objects import Objects
-from userruntime.client.profiles import accepted_profile
 from userruntime.client.runtime import Runtime
 from userruntime.kube.api import MERGE_PATCH
 from userruntime.kube.follow import wait_for
-from userruntime.kube.resources import HOMES, RUNTIMES
-from userruntime.mounts.planner import plan_mounts
+from userruntime.kube.resources import RUNTIMES
 from userruntime.pod.build import restart_request
 
 
@@ -129,39 +125,3 @@ async def _until_done(cluster: Cluster, change: Change, first: Json) -> Json:
         if done := await wait_for(cluster.api, RUNTIMES, first, check):
             return done
     raise Problem(f"UserRuntime {name} was deleted")
-
-
-async def paths(cluster: Cluster, who: Who) -> int:
-    """For a user with no runtime: what they would get."""
-    spec = state.wanted_spec(who.user, who.agent, (), who.profile)
-    body = await Objects(cluster.api, cluster.namespace).find(who.user, who.agent)
-    if body:
-        spec = state.amended(state.read_runtime(body).spec, spec)
-    profile = await accepted_profile(cluster.api, spec.profile_name)
-    host_mounts = [mount.host_mount for mount in plan_mounts(profile, spec)]
-    listed = cluster.api.list(HOMES.path(), fieldSelector=f"spec.user={who.user}")
-    homes = (
-        [read_home(home) async for home in listed] if profile.spec.storage == "NodeLocal" else []
-    )
-    home = HomeIndex(homes).get(who.user)
-    node = home.node if home else profile.spec.node
-    mounts = [
-        {"name": "workspace" if mount.is_workspace else mount.name, "hostPath": mount.host_path}
-        | {"mountPath": mount.mount_path, "readOnly": mount.read_only}
-        for mount in host_mounts
-    ]
-    rows = [
-        (
-            mount["name"],
-            "ro" if mount["readOnly"] else "rw",
-            node or "-",
-            mount["hostPath"],
-            mount["mountPath"],
-        )
-        for mount in mounts
-    ]
-    runtime = body and body["metadata"]["name"]
-    data = {"runtime": runtime, "profile": profile.name, "node": node, "mounts": mounts}
-    header = ["MOUNT", "ACCESS", "NODE", "ON THE NODE", "IN THE POD"]
-    output.show(cluster.flags, data, output.table(header, rows))
-    return 0
