@@ -43,7 +43,7 @@ async def until(check):
 
 
 async def test_each_list_is_whole_when_it_counts_as_synced(world, proxy, inform, monkeypatch):
-    monkeypatch.setattr("userruntime.manager.informer.PAGE_SIZE", 3)
+    monkeypatch.setattr("userruntime.manager.informer._PAGE_SIZE", 3)
     homes = [world.home(world.user(n), world.id)["metadata"]["name"] for n in range(10)]
 
     def relist():

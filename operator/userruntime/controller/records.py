@@ -1,5 +1,6 @@
-"""Cached custom resources. They stay JSON until needed: a tenth of the memory of a model."""
+"""Cached custom resources. A runtime stays compressed JSON until it is needed, to save memory."""
 
+import zlib
 from sys import intern
 from typing import NamedTuple
 
@@ -43,14 +44,14 @@ class RuntimeRecord(NamedTuple):
     holds_slot: bool
     phase: str
     reason: str
-    json: bytes
+    packed: bytes
 
     @property
     def stopped(self) -> bool:
         return self.phase in (Phase.IDLE, Phase.SUSPENDED)
 
     def parse(self) -> UserRuntime:
-        return UserRuntime.model_validate_json(self.json)
+        return UserRuntime.model_validate_json(zlib.decompress(self.packed))
 
 
 class ProfileRecord(NamedTuple):
@@ -91,7 +92,7 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
         holds_slot=status.get("replacement", {}).get("holdsSlot", False),
         phase=intern(status.get("phase", Phase.PENDING.value)),
         reason=intern(next(ready, "")),
-        json=bytes(memoryview(orjson.dumps(_slim(body, signals)))),  # orjson over-allocates
+        packed=zlib.compress(orjson.dumps(_slim(body, signals)), level=1),
     )
 
 

@@ -15,7 +15,7 @@ from userruntime.kube.credentials import Credentials
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
-PAGE_SIZE = 250
+_PAGE_SIZE = 250
 
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=10)
 _THROTTLED_ATTEMPTS = 4
@@ -144,7 +144,7 @@ class Api:
             raise
 
     async def list(self, path: str, **selectors: str) -> AsyncIterator[Json]:
-        params = {"limit": str(PAGE_SIZE), **selectors}
+        params = {"limit": str(_PAGE_SIZE), **selectors}
         while True:
             page = await self.request("GET", path, params=params)
             for item in page["items"]:

@@ -12,7 +12,7 @@ import kopf
 import orjson
 
 from userruntime.api.schema import Json
-from userruntime.kube.api import PAGE_SIZE, Api, ApiError
+from userruntime.kube.api import Api, ApiError
 from userruntime.kube.resources import Resource
 from userruntime.manager.cache import Cache
 from userruntime.manager.queue import Backoff
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = 40
 _SILENT_SECONDS = 50
 _DISCOVERY_SECONDS = 15
+_PAGE_SIZE = 100  # a page of pods takes megabytes, which the allocator does not give back
 _LONGEST_RETRY_SECONDS = 10
 
 
@@ -94,6 +95,7 @@ class Informer:
             registry=registry,
             settings=_settings(self._resource, self._field_selector),
             standalone=True,
+            memo=(),  # kopf keeps a copy for each object, and the default is a dict
             identity=cast(Any, self.name),  # the default needs our uid to be in /etc/passwd
             clusterwide=self._namespace is None,
             namespaces=[self._namespace] if self._namespace else [],
@@ -185,7 +187,7 @@ def _settings(resource: Resource, field_selector: str | None) -> kopf.OperatorSe
     settings.process.ultimate_exiting_timeout = None
     settings.queueing.idle_timeout = 0.05  # how long an object's task and last event stay in memory
     settings.watching.initial_streaming = False  # a streamed list has no pages to inspect
-    settings.watching.chunk_size = PAGE_SIZE
+    settings.watching.chunk_size = _PAGE_SIZE
     settings.watching.server_timeout = _WATCH_SECONDS
     settings.watching.client_timeout = _SILENT_SECONDS
     settings.networking.connect_timeout = 5

@@ -22,7 +22,9 @@ LISTEN_VARIABLE = "USERRUNTIME_LISTEN"
 
 def run(program: Callable[[], Coroutine[None, None, None]]) -> None:
     _log_as_json()
-    gc.freeze()  # the collector need not walk the imported modules again and again
+    # The collector would walk the imported modules and the caches again and again.
+    gc.freeze()
+    gc.set_threshold(10_000)
     with suppress(asyncio.CancelledError):
         uvloop.run(program())
 

@@ -1,6 +1,7 @@
 """The few facts about a Pod that decisions need, small enough to cache ten thousand."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from userruntime.pod.fingerprints import Fingerprints
 
 _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
+# Every pod of a profile has the same shared mounts, so keep one copy of each.
+_host_mount = lru_cache(maxsize=256)(HostMount)
 
 
 class PodCondition(NamedTuple):
@@ -107,7 +110,7 @@ def read_host_mounts(pod: Json, config: PodConfig | None) -> tuple[HostMount, ..
             if sub_path := mount.get("subPath") or mount.get("subPathExpr"):
                 host_path = f"{host_path}/{sub_path}"
             read_only = mount.get("readOnly", False)
-            host_mounts.append(HostMount(intern(name), host_path, mount_path, read_only))
+            host_mounts.append(_host_mount(intern(name), host_path, mount_path, read_only))
     return tuple(sorted(host_mounts))
 
 
