@@ -1663,8 +1663,9 @@ spec:
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
-          # To hand a directory to its user, and to look into one that is closed to others.
-          capabilities: {drop: [ALL], add: [CHOWN, DAC_OVERRIDE]}
+          # To hand a directory to its user, to look into one that is closed to others, and to copy
+          # and rename users' files with their modes and times.
+          capabilities: {drop: [ALL], add: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID]}
         volumeMounts:
         - {name: clearances, mountPath: /host/run}
         - {name: memory, mountPath: /host/memory}
