@@ -18,6 +18,9 @@ RUN touch /source/README.md \
     && python -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
 
 FROM ${BASE}
+# For `kubectl userruntime move` and `share sync`.
+RUN command -v rsync || { apt-get update && apt-get install --yes --no-install-recommends rsync \
+    && rm -r /var/lib/apt/lists; }
 COPY --from=requirements /requirements.txt /constraints.txt /usr/share/userruntime/
 # The root file system is read-only at run time, so whatever is not compiled here, the standard
 # library included, would be compiled again at every start.

@@ -59,7 +59,7 @@ GUARDS = (
         "the node pin",
         "reconcile/placement.py",
         "_pinned_node",
-        "return profile.spec.node",
+        "return profile.node",
         "simulation",
         "the_promises_hold",
     ),

@@ -96,8 +96,168 @@ metadata:
   name: userruntime-settings
   namespace: userruntime-system
 data:
-  settings.json: "{\"dataNodeSelector\":{},\"dataRoots\":[\"/opt/mao-data\"],\"defaultProfile\":{\"mounts\":[{\"hostPath\":\"/opt/mao-data/uploads/{user}\",\"name\":\"uploads\"},{\"hostPath\":\"/opt/mao-data/share\",\"name\":\"share\",\"readOnly\":true}],\"namespaces\":[\"userruntime\"],\"template\":{\"spec\":{\"containers\":[{\"command\":[\"sleep\",\"infinity\"],\"env\":[{\"name\":\"MAO_CONTAINER_USER_ID\",\"value\":\"{user}\"},{\"name\":\"MAO_UPLOAD_DIR\",\"value\":\"/opt/mao-data/uploads\"},{\"name\":\"MAO_SHARE_DIR\",\"value\":\"/opt/mao-data/share\"}],\"image\":\"busybox:stable\",\"name\":\"runtime\"}]}}},\"readOnlyRoots\":[],\"runtimeNamespaces\":[\"userruntime\"],\"systemNamespace\":\"userruntime-system\"}"
+  settings.json: "{\"agentTolerations\":[{\"operator\":\"Exists\"}],\"dataNodeSelector\":{},\"dataRoots\":[\"/opt/mao-data\"],\"defaultProfile\":{\"mounts\":[{\"hostPath\":\"/opt/mao-data/uploads/{user}\",\"name\":\"uploads\"},{\"hostPath\":\"/opt/mao-data/share\",\"name\":\"share\",\"readOnly\":true}],\"namespaces\":[\"userruntime\"],\"template\":{\"spec\":{\"containers\":[{\"command\":[\"sleep\",\"infinity\"],\"env\":[{\"name\":\"MAO_CONTAINER_USER_ID\",\"value\":\"{user}\"},{\"name\":\"MAO_UPLOAD_DIR\",\"value\":\"/opt/mao-data/uploads\"},{\"name\":\"MAO_SHARE_DIR\",\"value\":\"/opt/mao-data/share\"}],\"image\":\"busybox:stable\",\"name\":\"runtime\"}]}}},\"readOnlyRoots\":[],\"runtimeNamespaces\":[\"userruntime\"],\"systemNamespace\":\"userruntime-system\"}"
 
+---
+# Source: userruntime/templates/crds.yaml
+# Written by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: datanodes.userruntime.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: userruntime.dev
+  scope: Cluster
+  names:
+    kind: DataNode
+    listKind: DataNodeList
+    plural: datanodes
+    singular: datanode
+    shortNames:
+    - dn
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Users
+      type: integer
+      jsonPath: .status.userCount
+    - name: Retired
+      type: date
+      jsonPath: .spec.retiredAt
+    - name: Problem
+      type: string
+      jsonPath: .status.disks[*].problem
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    selectableFields:
+    - jsonPath: .status.userCount
+    schema:
+      openAPIV3Schema:
+        description: Which users have directories on one node. Its node agent creates it and keeps it
+          current.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+          spec:
+            properties:
+              retiredAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When an admin declared the node gone. It has no effect once its agent has
+                  reported again.
+              retiredDisks:
+                description: The IDs of lost disks, for which no user waits any longer.
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            description: What `kubectl userruntime retire` has set.
+          status:
+            properties:
+              observedGeneration:
+                default: -1
+                description: The generation that the node agent last saw.
+                type: integer
+              userCount:
+                default: 0
+                description: How many users have a directory on this node.
+                type: integer
+              disks:
+                description: One for each data root.
+                items:
+                  properties:
+                    root:
+                      description: The data root.
+                      maxLength: 1024
+                      type: string
+                    id:
+                      maxLength: 253
+                      type: string
+                      description: A random ID, which is stored in the data root.
+                    scanned:
+                      description: The profiles' paths that have been searched for users.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    occupied:
+                      description: The paths that had users when they were last searched, for any profile
+                        past or present.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    users:
+                      description: The users who have a directory here.
+                      items:
+                        maxLength: 253
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    problem:
+                      maxLength: 2048
+                      type: string
+                      description: Why some of it cannot be searched.
+                  required:
+                  - root
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              knownDisks:
+                description: The disks on any node that are known to hold users. The data roots store
+                  this list.
+                items:
+                  properties:
+                    id:
+                      description: The disk's ID.
+                      maxLength: 253
+                      type: string
+                    node:
+                      description: The node that last had it.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - id
+                  - node
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              filledShares:
+                description: The shared mounts that hold a file on this node.
+                items:
+                  maxLength: 2049
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            description: The node agent's report.
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        type: object
+    subresources:
+      status: {}
 ---
 # Source: userruntime/templates/crds.yaml
 # Written by `make generate`. Do not edit.
@@ -725,7 +885,8 @@ spec:
                 description: The generation that this status describes.
                 type: integer
               conditions:
-                description: Ready (is the profile valid), UpToDate (is the rollout done), and Stalled.
+                description: Ready (is the profile valid) and UpToDate (is the rollout done); Stalled
+                  and DataNodesReported only while they apply.
                 items:
                   properties:
                     type:
@@ -899,7 +1060,8 @@ spec:
                 - message: user cannot change; create another UserHome
                   rule: self == oldSelf
               node:
-                description: The node that holds the user's directories. Copy them before you change it.
+                description: The node that holds the user's directories. `kubectl userruntime move` changes
+                  it.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -1340,11 +1502,37 @@ rules:
 - apiGroups:
   - userruntime.dev
   resources:
-  - userhomes
   - runtimeprofiles
   verbs:
   - list
   - watch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - userhomes
+  verbs:
+  - list
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - datanodes
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - userruntime.dev
+  resources:
+  - datanodes/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - get
 ---
 # Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1364,6 +1552,7 @@ rules:
   - userruntime.dev
   resources:
   - runtimeprofiles
+  - datanodes
   verbs:
   - list
   - watch
@@ -1403,7 +1592,7 @@ kind: ClusterRole
 metadata:
   name: userruntime-admin
 rules:
-- {apiGroups: [userruntime.dev], resources: [runtimeprofiles, userhomes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+- {apiGroups: [userruntime.dev], resources: [runtimeprofiles, userhomes, datanodes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 ---
@@ -1414,6 +1603,9 @@ metadata:
   name: userruntime-backend
 rules:
 - {apiGroups: [userruntime.dev], resources: [runtimeprofiles], verbs: [get]}
+# To use the host's disk only where the user lives, and to record a new user's first write.
+- {apiGroups: [userruntime.dev], resources: [userhomes], verbs: [get, list, create]}
+- {apiGroups: [userruntime.dev], resources: [datanodes], verbs: [list]}
 ---
 # Source: userruntime/templates/roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1421,7 +1613,7 @@ kind: ClusterRole
 metadata:
   name: userruntime-viewer
 rules:
-- {apiGroups: [userruntime.dev], resources: [userruntimes, runtimeprofiles, userhomes], verbs: [get, list, watch]}
+- {apiGroups: [userruntime.dev], resources: [userruntimes, runtimeprofiles, userhomes, datanodes], verbs: [get, list, watch]}
 ---
 # Source: userruntime/templates/accounts.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1619,7 +1811,7 @@ spec:
         app.kubernetes.io/name: userruntime
         app.kubernetes.io/component: agent
       annotations:
-        userruntime.dev/settings: "9e9de66497fff59701fd74d62068803be202498221707bd998c51bc9b9aac013"
+        userruntime.dev/settings: "dcf8a4875b11a7cd11e1535cad77cb0452d9ea821db8958e2b4c07b5332d0c73"
     spec:
       serviceAccountName: userruntime-agent
       enableServiceLinks: false
@@ -1699,7 +1891,7 @@ spec:
         app.kubernetes.io/name: userruntime
         app.kubernetes.io/component: operator
       annotations:
-        userruntime.dev/settings: "9e9de66497fff59701fd74d62068803be202498221707bd998c51bc9b9aac013"
+        userruntime.dev/settings: "dcf8a4875b11a7cd11e1535cad77cb0452d9ea821db8958e2b4c07b5332d0c73"
     spec:
       serviceAccountName: userruntime-operator
       enableServiceLinks: false
@@ -1777,6 +1969,32 @@ spec:
       && object.metadata.?annotations == oldObject.metadata.?annotations
     reason: Forbidden
     message: a node agent may not change a pod's labels or annotations
+---
+# Source: userruntime/templates/account-policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: userruntime-data-nodes
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector: {}
+    resourceRules:
+    - {apiGroups: [userruntime.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [datanodes, datanodes/status], scope: Cluster}
+  matchConditions:
+  - name: agent
+    expression: request.userInfo.username == 'system:serviceaccount:userruntime-system:userruntime-agent'
+  validations:
+  - expression: >-
+      object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    reason: Forbidden
+    message: a node agent may write only the DataNode of its own node
+  - expression: >-
+      oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks) : object.spec == oldObject.spec
+    reason: Forbidden
+    message: a node agent may retire nothing
 ---
 # Source: userruntime/templates/account-policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -1874,6 +2092,15 @@ metadata:
   name: userruntime-agent
 spec:
   policyName: userruntime-agent
+  validationActions: [Deny]
+---
+# Source: userruntime/templates/account-policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: userruntime-data-nodes
+spec:
+  policyName: userruntime-data-nodes
   validationActions: [Deny]
 ---
 # Source: userruntime/templates/account-policies.yaml

@@ -81,7 +81,7 @@ def _import_base(base: oci.Image) -> str:
 def _python_base() -> oci.Image:
     def make() -> oci.Image:
         say("Making a base image from Debian's C library and conda-forge's Python")
-        with stock.root_filesystem("libc6", "libstdc++6") as root:
+        with stock.root_filesystem("libc6", "libstdc++6", "rsync") as root:
             prefix = root / "usr/local"
             tools.install_conda(("python=3.11", "pip"), prefix, runs_at="/usr/local")
             for unused in ("conda-meta", "include", "man", "share/doc", "share/man"):

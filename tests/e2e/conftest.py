@@ -7,6 +7,7 @@ import pytest
 from dev.cluster import LocalCluster
 from tests.support.disks import Disks
 from tests.support.kube import Kube
+from tests.support.plugin import Plugin
 from tests.support.world import World
 
 
@@ -28,6 +29,11 @@ def local_cluster():
     if not (directory := os.environ.get("E2E_LOCAL_CLUSTER")):
         pytest.skip("not on the local cluster")
     return LocalCluster(directory)
+
+
+@pytest.fixture
+def plugin(kube):
+    return Plugin(kube.kubeconfig)
 
 
 @pytest.fixture

@@ -40,14 +40,17 @@ def test_every_query_returns_data(world, disks, tmp_path):
         eventually(all_have_data)
 
 
-def test_the_agent_holds_two_capabilities_and_the_operator_none(kube):
+def test_the_agent_holds_four_capabilities_and_the_operator_none(kube):
     def status_of(workload):
         text = kube.kubectl("exec", "-n", SYSTEM_NAMESPACE, workload, "--", "cat", "/proc/1/status")
         return dict(
             line.split(None, 1) for line in text.stdout.splitlines() if "\t" in line.strip()
         )
 
-    chown_and_dac_override = 0b11
+    chown_dac_override_fowner_fsetid = 0b11011
     agent, operator = status_of("ds/userruntime-agent"), status_of("deploy/userruntime-operator")
-    assert [int(one["CapBnd:"], 16) for one in (agent, operator)] == [chown_and_dac_override, 0]
+    assert [int(one["CapBnd:"], 16) for one in (agent, operator)] == [
+        chown_dac_override_fowner_fsetid,
+        0,
+    ]
     assert [one["NoNewPrivs:"] for one in (agent, operator)] == ["1", "1"]

@@ -28,7 +28,12 @@ ALLOWED_TO = {
     f"GET {OURS}/runtimeprofiles": {"operator", "agent", "admin", "viewer"},
     f"PATCH {OURS}/runtimeprofiles/none": {"admin"},
     f"DELETE {OURS}/runtimeprofiles/none": {"admin"},
-    f"POST {OURS}/userhomes": {"operator", "admin"},
+    f"GET {OURS}/userhomes": EVERYBODY,
+    f"POST {OURS}/userhomes": {"operator", "admin", "backend"},
+    f"GET {OURS}/datanodes": EVERYBODY,
+    f"POST {OURS}/datanodes": {"agent", "admin"},
+    f"PATCH {OURS}/datanodes/none/status": {"agent"},
+    f"DELETE {OURS}/datanodes/none": {"admin"},
     f"PATCH {OURS}/userhomes/none": {"admin"},
     f"DELETE {OURS}/userhomes/none": {"admin"},
     f"GET {PODS}/none": {"operator", *ROLES},
@@ -134,3 +139,32 @@ def test_an_agent_writes_only_the_status_of_pods_on_its_node(world, accounts):
     assert answer(local, note) == "written"
     for field in ("labels", "annotations"):
         assert "labels or annotations" in answer(local, {"metadata": {field: {"a": "b"}}})
+
+
+def test_an_agent_reports_only_for_its_own_node_and_retires_nothing(kube):
+    def answer(request, *arguments, **options):
+        try:
+            request(*arguments, **options)
+        except Refused as refused:
+            return refused.message
+        return "written"
+
+    def data_node(name, **spec):
+        return {
+            "apiVersion": API_VERSION,
+            "kind": "DataNode",
+            "metadata": {"name": name},
+            "spec": spec,
+        }
+
+    agent, retired = agent_on(kube, "own"), {"retiredDisks": ["a"]}
+    eventually(lambda: "its own node" in answer(agent.create, data_node("other"), dryRun="All"))
+    report = {"status": {"userCount": 1}}
+    assert "its own node" in answer(agent.patch, "DataNode", NODE, report, sub="status")
+    assert "retire nothing" in answer(agent.create, data_node("own", **retired))
+    assert answer(agent.create, data_node("own")) == "written"
+    try:
+        assert answer(agent.patch, "DataNode", "own", report, sub="status") == "written"
+        assert "retire nothing" in answer(agent.patch, "DataNode", "own", {"spec": retired})
+    finally:
+        kube.delete("DataNode", "own")

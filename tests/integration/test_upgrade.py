@@ -108,7 +108,7 @@ def test_stored_objects_outlive_an_upgrade_and_an_uninstall(fixture, tmp_path):
         left = json.loads(kube.kubectl(*listing, stdin=yaml.safe_dump_all(kept)).stdout)["items"]
         assert not any("deletionTimestamp" in one["metadata"] for one in left)
         assert {one["metadata"]["name"] for one in left} == {
-            *(f"{kind.lower()}s.userruntime.dev" for kind in KINDS[:3]),
+            *(f"{kind.lower()}s.userruntime.dev" for kind in (*KINDS[:3], "DataNode")),
             *("userruntime", "userruntime-pods", "userruntime-runtimes"),
         }
 

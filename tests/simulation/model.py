@@ -9,18 +9,19 @@ import itertools
 import re
 from typing import NamedTuple
 
-from tests.support.objects import profile_body
+from tests.support.objects import DATA, profile_body
+from userruntime.api.home import read_home
 from userruntime.api.times import format_time
 from userruntime.kube.api import ApiError
 
-KINDS = ("runtimes", "profiles", "pods", "homes", "nodes")
+KINDS = ("runtimes", "profiles", "pods", "homes", "nodes", "datanodes")
 NODES = ("node-1", "node-2")
 START = 1_900_000_000.0
 _PATH = re.compile(
     r"/api(/v1|s/[^/]+/[^/]+)(/namespaces/[^/]+)?/(?P<plural>\w+)(/(?P<name>[^/]+))?(/status)?"
 )
 _PLURALS = {"userruntimes": "runtimes", "runtimeprofiles": "profiles", "userhomes": "homes"}
-_PLURALS |= {"pods": "pods", "events": "events"}
+_PLURALS |= {"pods": "pods", "events": "events", "datanodes": "datanodes"}
 BAD_IMAGE, REJECTED_IMAGE = "bad", "rejected"
 
 
@@ -58,7 +59,11 @@ class Model:
         for node in NODES:
             ready = [{"type": "Ready", "status": "True"}]
             self.create("nodes", {"metadata": {"name": node}, "status": {"conditions": ready}})
+        self.disks = {node: set() for node in NODES}
+        """The users who have a directory on each node."""
         self.create("profiles", profile_body(**profile))
+        for node in NODES:
+            self.report_disk(node)
 
     def create(self, kind, body):
         if body["metadata"]["name"] in self.objects[kind]:
@@ -124,6 +129,16 @@ class Model:
 
     # What the scheduler, the node agent and the kubelet do.
 
+    def report_disk(self, node, **more):
+        if node not in self.objects["datanodes"]:
+            self.create("datanodes", {"metadata": {"name": node}, "spec": {}})
+        accepted = self.objects["profiles"]["default"]["status"].get("accepted", {})
+        users, scanned = sorted(self.disks[node]), [p["path"] for p in accepted.get("paths", ())]
+        disk = {"root": DATA, "id": f"disk-{node}", "scanned": scanned, "users": users}
+        generation = self.objects["datanodes"][node]["metadata"]["generation"]
+        status = {"observedGeneration": generation, "disks": [disk], **more}
+        self.update("datanodes", node, {"status": status})
+
     def node_is_ready(self, name):
         return self.objects["nodes"][name]["status"]["conditions"][0]["status"] == "True"
 
@@ -134,7 +149,12 @@ class Model:
         if "nodeName" not in spec:
             if "affinity" in spec:
                 (required,) = spec["affinity"]["nodeAffinity"].values()
-                node = required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
+                rules = required["nodeSelectorTerms"][0]["matchFields"]
+                node = next(
+                    candidate
+                    for candidate in (node, *NODES)
+                    if all((candidate in r["values"]) == (r["operator"] == "In") for r in rules)
+                )
             self.update("pods", name, {"spec": {"nodeName": node}})
         elif not self.node_is_ready(spec["nodeName"]):
             return False
@@ -149,13 +169,22 @@ class Model:
             self.report(name, "Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}})
         else:
             self.processes[uid] = name
+            if self._is_node_local():
+                self.disks[spec["nodeName"]].add(self._home_of(pod)["spec"]["user"])
+                self.report_disk(spec["nodeName"])
             self.report(name, "Running", {"running": {}})
         return True
 
     def _is_cleared(self, pod):
-        home = self.objects["homes"].get(pod["metadata"]["labels"]["userruntime.dev/home"])
-        shared = self.objects["profiles"]["default"]["spec"].get("storage") == "Shared"
-        return shared or (home is not None and home["spec"]["node"] == pod["spec"]["nodeName"])
+        home = self._home_of(pod)
+        at_home = home is not None and read_home(home).node == pod["spec"]["nodeName"]
+        return at_home or not self._is_node_local()
+
+    def _home_of(self, pod):
+        return self.objects["homes"].get(pod["metadata"]["labels"]["userruntime.dev/home"])
+
+    def _is_node_local(self):
+        return self.objects["profiles"]["default"]["spec"].get("storage") != "Shared"
 
     def crash(self, name):
         self.processes.pop(self.objects["pods"][name]["metadata"]["uid"], None)
@@ -201,8 +230,11 @@ class Model:
             case "PATCH", "runtimes" | "profiles":
                 present, (version, status) = self._get(kind, name), (op["value"] for op in body)
                 self._require(present, {"resourceVersion": version})
-                changed = present.get("status") != status
-                return self._store(kind, {**present, "status": status}) if changed else present
+                if present.get("status") != status:
+                    present = self._store(kind, {**present, "status": status})
+                for node in list(self.objects["datanodes"]) if kind == "profiles" else ():
+                    self.report_disk(node)  # the agents search each path that is accepted
+                return present
         raise AssertionError(f"the model knows no {request.method} {request.path}")
 
     def _get(self, kind, name):

@@ -20,7 +20,8 @@ class Replica(Api):
         self.loop = SteppedLoop(model)
         self.store = store = Store(SETTINGS, clock=lambda: model.now)
         caches = (store.runtimes, store.profiles, store.pods["userruntime"])
-        self.caches = dict(zip(KINDS, (*caches, store.homes, store.nodes), strict=True))
+        caches += (store.homes, store.nodes, store.reports)
+        self.caches = dict(zip(KINDS, caches, strict=True))
         self.seen = {}
         self.requests = []
         """Those that were sent and have not landed, each with the future for its reply."""

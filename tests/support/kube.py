@@ -18,6 +18,7 @@ _KINDS = {
     "UserRuntime": (_OURS, "userruntimes", True),
     "RuntimeProfile": (_OURS, "runtimeprofiles", False),
     "UserHome": (_OURS, "userhomes", False),
+    "DataNode": (_OURS, "datanodes", False),
     "Pod": ("/api/v1", "pods", True),
     "Event": ("/api/v1", "events", True),
     "Secret": ("/api/v1", "secrets", True),

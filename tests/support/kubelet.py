@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import requests
 
 from tests.support.kube import NAMESPACE, Refused
+from tests.support.world import API_VERSION
 
 NODE = "node-1"
 MISSING_IMAGE = "missing:1"
@@ -18,9 +19,14 @@ def _now():
 
 
 def add_node(kube, name):
+    """Ready, and with its agent's report of an empty disk."""
     conditions = [{"type": "Ready", "status": "True"}]
     body = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}
     kube.create({**body, "status": {"conditions": conditions}})
+    kube.create(
+        {"apiVersion": API_VERSION, "kind": "DataNode", "metadata": {"name": name}, "spec": {}}
+    )
+    kube.patch("DataNode", name, {"status": {"observedGeneration": 1}}, sub="status")
 
 
 class Kubelet:

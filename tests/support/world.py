@@ -79,6 +79,14 @@ class World:
     def homes(self, user):
         return self.kube.list("UserHome", fieldSelector=f"spec.user={user}")
 
+    def holders(self, user):
+        """The nodes whose agents report a directory of this user."""
+        return [
+            node["metadata"]["name"]
+            for node in self.kube.list("DataNode")
+            if any(user in disk["users"] for disk in node["status"].get("disks", ()))
+        ]
+
     def edit(self, name, **spec):
         return self.kube.patch("UserRuntime", name, {"spec": spec})
 

@@ -55,7 +55,7 @@ def test_neither_argo_cd_nor_flux_may_prune_what_holds_or_guards_runtimes():
         for one in render(*kinds, "ValidatingAdmissionPolicyBinding")
         if one["kind"] in kinds[:2] or one["metadata"]["name"] in guards
     ]
-    assert len(kept) == 7
+    assert len(kept) == 8
     for annotations in (metadata["annotations"] for metadata in kept):
         assert annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
         assert annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"

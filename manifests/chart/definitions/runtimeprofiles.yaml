@@ -623,7 +623,8 @@ spec:
                 description: The generation that this status describes.
                 type: integer
               conditions:
-                description: Ready (is the profile valid), UpToDate (is the rollout done), and Stalled.
+                description: Ready (is the profile valid) and UpToDate (is the rollout done); Stalled
+                  and DataNodesReported only while they apply.
                 items:
                   properties:
                     type:

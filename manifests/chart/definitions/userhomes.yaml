@@ -60,7 +60,8 @@ spec:
                 - message: user cannot change; create another UserHome
                   rule: self == oldSelf
               node:
-                description: The node that holds the user's directories. Copy them before you change it.
+                description: The node that holds the user's directories. `kubectl userruntime move` changes
+                  it.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:

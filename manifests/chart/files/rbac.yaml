@@ -13,6 +13,7 @@ operator:
     - userruntime.dev
     resources:
     - runtimeprofiles
+    - datanodes
     verbs:
     - list
     - watch
@@ -91,11 +92,37 @@ agent:
   - apiGroups:
     - userruntime.dev
     resources:
-    - userhomes
     - runtimeprofiles
     verbs:
     - list
     - watch
+  - apiGroups:
+    - userruntime.dev
+    resources:
+    - userhomes
+    verbs:
+    - list
+  - apiGroups:
+    - userruntime.dev
+    resources:
+    - datanodes
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+  - apiGroups:
+    - userruntime.dev
+    resources:
+    - datanodes/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - get
   runtime:
   - apiGroups:
     - ''

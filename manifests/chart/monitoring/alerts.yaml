@@ -42,7 +42,7 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: RuntimeProfile {{ $labels.profile }} reports {{ $labels.reason }}. Mend or revert its last edit.
+      summary: RuntimeProfile {{ $labels.profile }} reports {{ $labels.reason }}. Fix or revert its last edit.
 
   - alert: UserRuntimeStartsSlow
     expr: histogram_quantile(0.9, sum by (le) (rate(userruntime_start_seconds_bucket[15m]))) > 30
@@ -69,6 +69,20 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Over 5% of the API requests of {{ $labels.instance }} fail. Read its log.
+
+  - alert: UserRuntimeSharesDiffer
+    expr: max by (path) (userruntime_share_digest) != min by (path) (userruntime_share_digest)
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The nodes' copies of {{ $labels.path }} differ. Run kubectl userruntime share sync.
+
+  - alert: UserRuntimeStrayCopies
+    expr: max(userruntime_stray_copies) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} users have directories on a node that is not their home. Run kubectl userruntime doctor."
 
   - alert: UserRuntimeDiskSpaceLow
     expr: min by (node, root) (userruntime_disk_free_bytes / userruntime_disk_size_bytes) < 0.1

@@ -38,6 +38,7 @@ template:
 {{- define "userruntime.settings" -}}
 {{- $settings := pick .Values "dataRoots" "readOnlyRoots" "runtimeNamespaces" "dataNodeSelector" -}}
 {{- $_ := set $settings "systemNamespace" .Release.Namespace -}}
+{{- $_ := set $settings "agentTolerations" .Values.agent.tolerations -}}
 {{- if .Values.defaultProfile.enabled -}}
 {{- $_ := set $settings "defaultProfile" (include "userruntime.defaultProfile" . | fromYaml) -}}
 {{- end -}}

@@ -21,6 +21,27 @@ validations:
   message: a node agent may not change a pod's labels or annotations
 {{- end }}
 
+{{- define "userruntime.dataNodePolicy" -}}
+matchConstraints:
+  matchPolicy: Equivalent
+  objectSelector: {}
+  namespaceSelector: {}
+  resourceRules:
+  - {apiGroups: [userruntime.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [datanodes, datanodes/status], scope: Cluster}
+matchConditions:
+- name: agent
+  expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:userruntime-agent'
+validations:
+- expression: >-
+    object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+  reason: Forbidden
+  message: a node agent may write only the DataNode of its own node
+- expression: >-
+    oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks) : object.spec == oldObject.spec
+  reason: Forbidden
+  message: a node agent may retire nothing
+{{- end }}
+
 {{- define "userruntime.operatorPolicy" -}}
 matchConstraints:
   matchPolicy: Equivalent
@@ -38,4 +59,5 @@ validations:
 {{- end }}
 
 {{- include "userruntime.policy" (dict "top" $ "name" "userruntime-agent" "spec" "userruntime.agentPolicy") }}
+{{- include "userruntime.policy" (dict "top" $ "name" "userruntime-data-nodes" "spec" "userruntime.dataNodePolicy") }}
 {{- include "userruntime.policy" (dict "top" $ "name" "userruntime-operator" "spec" "userruntime.operatorPolicy") }}

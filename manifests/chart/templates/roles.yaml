@@ -4,7 +4,7 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 */ -}}
 
 {{- define "userruntime.admin.clusterRules" -}}
-- {apiGroups: [userruntime.dev], resources: [runtimeprofiles, userhomes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+- {apiGroups: [userruntime.dev], resources: [runtimeprofiles, userhomes, datanodes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 {{- end }}
@@ -26,6 +26,9 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 
 {{- define "userruntime.backend.clusterRules" -}}
 - {apiGroups: [userruntime.dev], resources: [runtimeprofiles], verbs: [get]}
+# To use the host's disk only where the user lives, and to record a new user's first write.
+- {apiGroups: [userruntime.dev], resources: [userhomes], verbs: [get, list, create]}
+- {apiGroups: [userruntime.dev], resources: [datanodes], verbs: [list]}
 {{- end }}
 
 {{- define "userruntime.backend.runtimeRules" -}}
@@ -35,7 +38,7 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 {{- end }}
 
 {{- define "userruntime.viewer.clusterRules" -}}
-- {apiGroups: [userruntime.dev], resources: [userruntimes, runtimeprofiles, userhomes], verbs: [get, list, watch]}
+- {apiGroups: [userruntime.dev], resources: [userruntimes, runtimeprofiles, userhomes, datanodes], verbs: [get, list, watch]}
 {{- end }}
 
 {{- define "userruntime.viewer.runtimeRules" -}}

@@ -1,27 +1,23 @@
 """Wires the node agent together."""
 
 import asyncio
-import logging
 import os
 from functools import partial
 
 from prometheus_client import REGISTRY
 
 from userruntime.agent.cgroups import has_cgroup
+from userruntime.agent.data_node import DataNodeReconciler
 from userruntime.agent.metrics import DiskMetrics
 from userruntime.agent.reconciler import ClearanceReconciler
-from userruntime.agent.roots import AgentVolumes, Root, Roots
-from userruntime.agent.threads import in_own_thread
-from userruntime.api.reasons import Refusal
+from userruntime.agent.roots import AgentVolumes
 from userruntime.api.settings import Settings
 from userruntime.kube.api import Api
 from userruntime.kube.credentials import Credentials
-from userruntime.kube.resources import HOMES, PODS
+from userruntime.kube.resources import DATA_NODES, PODS, PROFILES
 from userruntime.manager.informer import Informer
 from userruntime.manager.metrics import count_request
 from userruntime.manager.serve import run, serve
-
-log = logging.getLogger(__name__)
 
 
 def main() -> None:
@@ -39,10 +35,10 @@ async def _serve_node() -> None:
     credentials = await Credentials.load()
     async with Api(credentials, agent="userruntime-agent", middlewares=[count_request]) as api:
         agent = ClearanceReconciler(api, settings, node, AgentVolumes())
-        for root in agent.roots.data:
-            in_own_thread(partial(_mark, agent.roots, root))
+        reporter = DataNodeReconciler(api, settings, node, agent.roots)
         informers = [
-            Informer(api, HOMES, agent.homes, field_selector=f"spec.node={node}"),
+            Informer(api, PROFILES, reporter.profiles),
+            Informer(api, DATA_NODES, reporter.reports),
             *(
                 Informer(api, PODS, pods, namespace=name, field_selector=f"spec.nodeName={node}")
                 for name, pods in agent.pods.items()
@@ -50,19 +46,14 @@ async def _serve_node() -> None:
         ]
         disks = DiskMetrics(api, agent.roots, node)
         REGISTRY.register(disks)
-        await serve(informers, partial(_work, agent, disks))
+        await serve(informers, partial(_work, agent, reporter, disks))
 
 
-async def _work(agent: ClearanceReconciler, disks: DiskMetrics) -> None:
+async def _work(
+    agent: ClearanceReconciler, reporter: DataNodeReconciler, disks: DiskMetrics
+) -> None:
     measuring = disks.run(
         interval=float(os.environ["USAGE_INTERVAL_SECONDS"]),
         files_per_second=int(os.environ["USAGE_FILES_PER_SECOND"]),
     )
-    await asyncio.gather(agent.run(), measuring)
-
-
-def _mark(roots: Roots, root: Root) -> None:
-    try:
-        roots.require_mounted(root)
-    except (Refusal, OSError) as error:
-        log.warning("data root %s: %s", root.path, error)
+    await asyncio.gather(agent.run(), reporter.run(), measuring)

@@ -1,7 +1,9 @@
 """The node agent's Prometheus metrics. Threads measure; a scrape never touches a disk."""
 
 import asyncio
+import functools
 import logging
+import operator
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
@@ -11,11 +13,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from userruntime.agent.roots import Roots
+from userruntime.agent.shares import summarize
 from userruntime.agent.threads import in_own_thread
 from userruntime.agent.usage import free_space, measure
-from userruntime.api.profile import MountLayout
+from userruntime.api.profile import RuntimeProfile
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PROFILES
+from userruntime.mounts.inventory import replicated_shares
 
 log = logging.getLogger(__name__)
 
@@ -82,15 +86,21 @@ class DiskMetrics(Collector):
             self._set_each(name, meaning, "root", values)
 
     async def _measure_usage(self, pace: Callable[[], None]) -> None:
-        layouts = [
-            MountLayout.model_validate(accepted)
-            async for profile in self._api.list(PROFILES.path())
-            if (accepted := profile.get("status", {}).get("accepted"))
-        ]
+        listed = self._api.list(PROFILES.path())
+        profiles = [RuntimeProfile.model_validate(body, extra="ignore") async for body in listed]
+        layouts = [profile.status.accepted for profile in profiles if profile.status.accepted]
         usage = await in_own_thread(partial(measure, self._roots, layouts, pace=pace))
         self._set_each("user_bytes", "What a user's directories take up.", "user", usage.users)
         self._set_each("shared_bytes", "What a shared mount takes up.", "path", usage.shared)
         self._set("usage_skipped_directories", "Unreadable or too deep to count.", usage.skipped)
+
+        patterns = replicated_shares(profiles, self._roots.settings)
+        shares = await in_own_thread(partial(summarize, self._roots, patterns, pace))
+        digests = {
+            pattern: functools.reduce(operator.xor, (share.digest for share in found.values()), 0)
+            for pattern, found in shares.items()
+        }
+        self._set_each("share_digest", "Equal on nodes whose copies are equal.", "path", digests)
 
     def _set(self, name: str, meaning: str, value: float) -> None:
         self._new_gauge(name, meaning).add_metric([self._node], value)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from functools import partial
-from pathlib import Path
 
 from userruntime.agent.cgroups import has_cgroup
 from userruntime.agent.clearance import Clearances, Cleared
@@ -13,17 +12,17 @@ from userruntime.agent.pods import LocalPod, read_local_pod
 from userruntime.agent.roots import AgentVolumes, Roots
 from userruntime.agent.threads import in_own_thread
 from userruntime.api import names
-from userruntime.api.home import Home, HomeIndex, read_home
+from userruntime.api.home import Home
 from userruntime.api.reasons import ClearanceReason, Reason, Refusal
 from userruntime.api.settings import Settings
 from userruntime.api.times import format_time
 from userruntime.kube.api import STRATEGIC_PATCH, Api
+from userruntime.kube.homes import find_home
 from userruntime.kube.resources import PODS
 from userruntime.manager.cache import Cache, Key
 from userruntime.manager.controller import Controller, Requeue
 from userruntime.manager.queue import Backoff, WorkQueue
 from userruntime.mounts.planner import PlannedMount
-from userruntime.pod.config import PodConfig
 from userruntime.pod.fingerprints import mount_fingerprint
 
 log = logging.getLogger(__name__)
@@ -52,8 +51,8 @@ class ClearanceReconciler:
             namespace: Cache(read_local_pod, self._pod_changed)
             for namespace in settings.runtime_namespaces
         }
-        self.homes = Cache(read_home, self._home_changed)
-        self._home_index = HomeIndex()
+        # A first pod's home is only milliseconds behind it, so the first retries are quick.
+        self._retries = Backoff(first=0.02, longest=_RETRY.after)
         self._clearances = Clearances(volumes.clearances)
         self._queue: WorkQueue[Key] = WorkQueue()
         self._seen_to_finish: set[Cleared] = set()
@@ -89,7 +88,7 @@ class ClearanceReconciler:
             except Refusal as refusal:
                 if refusal.reason not in _ROUTINE_WAITS or waited > _SILENT_SECONDS:
                     await self._report(key, local, refusal.reason, refusal.message)
-                return _POLL_PROCESSES if predecessor else _RETRY
+                return _POLL_PROCESSES if predecessor else Requeue(self._retries.next_delay(key))
             # If the replacement for a late pod seems late as well, our clock is wrong: clear it.
             clock_is_off = local.config and local.config.recreated and not refused_before
             if waited > _LATE_SECONDS and not pod.started and not clock_is_off:
@@ -128,12 +127,13 @@ class ClearanceReconciler:
         if config is None or local.observed.fingerprints.mounts != mount_fingerprint(mounts):
             message = "the pod's mounts do not match its mount fingerprint; admission altered them"
             raise Refusal(Reason.INVALID_MOUNTS, message)
+        home = await self._require_home(config.user) if config.node_local else None
         job = partial(
             prepare,
             self.roots,
             [PlannedMount(mount, config.mounts[mount.name]) for mount in mounts],
             local.identity,
-            history=self._history_file(config),
+            history=home and self._volumes.state / f"home-{home.uid}",  # a new home has none
             expects_data=config.expects_data,
         )
         preparing = in_own_thread(job)
@@ -146,14 +146,13 @@ class ClearanceReconciler:
                 await asyncio.wait([preparing])  # so that hung threads cannot pile up
         await preparing
 
-    def _history_file(self, config: PodConfig) -> Path | None:
-        if not config.node_local:
-            return None
-        home = self._home_index.get(config.user)
-        if home is None:
-            message = f"no UserHome of user {config.user} names {self._node}"
+    async def _require_home(self, user: str) -> Home:
+        """Not from a cache: `move` relies on it that no pod starts once it has marked the home."""
+        home = await find_home(self._api, user)
+        if home is None or home.node != self._node or home.moving_to:
+            message = f"no UserHome of user {user} names {self._node}"
             raise Refusal(Reason.WAITING_FOR_NODE_AGENT, message)
-        return self._volumes.state / f"home-{home.uid}"  # a new UserHome has no history
+        return home
 
     async def _report(self, key: Key, local: LocalPod, reason: str, message: str) -> None:
         present = local.observed.cleared
@@ -175,15 +174,9 @@ class ClearanceReconciler:
             log.warning(message, extra={"pod": str(key), "reason": reason})
 
     def _pod_changed(self, key: Key, _: LocalPod | None, new: LocalPod | None) -> None:
-        if new and new.observed.finished:
+        if new is None:
+            self._retries.reset(key)
+        elif new.observed.finished:
             cleared = self._clearances.pods.get(key, ())
             self._seen_to_finish.update(pod for pod in cleared if pod.uid == new.uid)
         self._queue.add(key)
-
-    def _home_changed(self, _: Key, old: Home | None, new: Home | None) -> None:
-        self._home_index.update(old, new)
-        if new:
-            for pods in self.pods.values():
-                for key, local in pods.records.items():
-                    if local.observed.user == new.user:
-                        self._queue.add(key)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,11 +43,44 @@ class Root:
         with closing_fd(os.open(self.mounted_at, os.O_RDONLY | os.O_DIRECTORY)) as descriptor:
             yield descriptor
 
+    def open(
+        self, host_path: str, *, create_mode: int | None = None
+    ) -> AbstractContextManager[int]:
+        """A directory in this root. No symlink on the way is followed."""
+        segments = paths.relative_to(host_path, self.base) or ()
+        with self.open_base() as base:
+            return closing_fd(open_beneath(base, segments, create_mode=create_mode))
+
+    def in_container(self, host_path: str) -> Path:
+        return self.mounted_at.joinpath(*paths.relative_to(host_path, self.base) or ())
+
+    def matching(
+        self, pattern: paths.Pattern, reserved: Collection[str], on_skip: Callable[[], None]
+    ) -> Iterator[tuple[tuple[str, ...], int]]:
+        """The segments and a descriptor of each directory that a pattern matches.
+
+        It lists only the levels that have a placeholder. `on_skip` is called for unreadable ones.
+        """
+
+        def descend(parent: int, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
+            if len(above) == len(pattern):
+                yield above, parent
+                return
+            segment = pattern[len(above)]
+            for name in os.listdir(parent) if segment.variable else [segment.prefix]:
+                if segment.can_match(name, reserved):
+                    with skipping_errors(on_skip), closing_fd(open_beneath(parent, [name])) as fd:
+                        yield from descend(fd, (*above, name))
+
+        with skipping_errors(on_skip), self.open_base() as base:
+            yield from descend(base, paths.split(self.base))
+
 
 class Roots:
     """Finds the root that holds a host path."""
 
     def __init__(self, settings: Settings, mounts: Path, state: Path) -> None:
+        self.settings = settings
         self._state = state
         self.data = [
             Root(path=path, base=path, mounted_at=mounts / f"data-{index}", read_only=False)
@@ -74,27 +107,12 @@ class Roots:
     def matching(
         self, pattern: paths.Pattern, reserved: Collection[str], on_skip: Callable[[], None]
     ) -> Iterator[tuple[tuple[str, ...], int]]:
-        """The segments and a descriptor of each directory that a profile's path matches.
-
-        It lists only the levels that have a placeholder. `on_skip` is called for unreadable ones.
-        """
+        """As `Root.matching`, in whichever root holds the pattern."""
         try:
             root = self.holding(paths.show(pattern))
         except Refusal:
             return  # accepted under a root that is no longer installed
-
-        def descend(parent: int, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
-            if len(above) == len(pattern):
-                yield above, parent
-                return
-            segment = pattern[len(above)]
-            for name in os.listdir(parent) if segment.variable else [segment.prefix]:
-                if segment.can_match(name, reserved):
-                    with skipping_errors(on_skip), closing_fd(open_beneath(parent, [name])) as fd:
-                        yield from descend(fd, (*above, name))
-
-        with skipping_errors(on_skip), root.open_base() as base:
-            yield from descend(base, paths.split(root.base))
+        yield from root.matching(pattern, reserved, on_skip)
 
     def require_mounted(self, root: Root) -> None:
         """Marks a data root at first sight. Later, no mark means that its disk is not there."""

@@ -75,8 +75,7 @@ def _owned_patterns(layouts: Iterable[MountLayout]) -> dict[paths.Pattern, set[s
     for layout in layouts:
         for accepted in layout.paths:
             pattern = paths.parse_pattern(accepted.path)
-            ends = (n + 1 for n, segment in enumerate(pattern) if segment.variable == paths.USER)
-            patterns[pattern[: next(ends, None)]].update(layout.reserved_names)
+            patterns[paths.up_to_user(pattern) or pattern].update(layout.reserved_names)
     return patterns
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from userruntime.api.data_node import DataNode
 from userruntime.api.home import UserHome
 from userruntime.api.meta import NAME_LIMIT
 from userruntime.api.names import GROUP, VERSION
@@ -154,5 +155,16 @@ def custom_resource_definitions() -> list[Json]:
             short="uh",
             selectable=[".spec.user", ".spec.node"],
             columns=[_column("User", ".spec.user"), _column("Node", ".spec.node")],
+        ),
+        _crd(
+            DataNode,
+            scope="Cluster",
+            short="dn",
+            selectable=[".status.userCount"],
+            columns=[
+                _column("Users", ".status.userCount", "integer"),
+                _column("Retired", ".spec.retiredAt", "date"),
+                _column("Problem", ".status.disks[*].problem"),
+            ],
         ),
     ]

@@ -1,9 +1,10 @@
 """The UserHome kind: where a user's data lives."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from sys import intern
 from typing import Annotated, Literal, NamedTuple
 
+from userruntime.api import names
 from userruntime.api.meta import Metadata
 from userruntime.api.schema import DnsName, Identity, Json, Model, immutable
 from userruntime.api.times import parse_time
@@ -13,7 +14,7 @@ class HomeSpec(Model):
     user: Annotated[Identity, immutable("user cannot change; create another UserHome")]
     """The user, as in a UserRuntime."""
     node: DnsName
-    """The node that holds the user's directories. Copy them before you change it."""
+    """The node that holds the user's directories. `kubectl userruntime move` changes it."""
 
 
 class UserHome(Model):
@@ -36,18 +37,38 @@ class Home(NamedTuple):
     node: str
     created_at: float
     edited: bool
+    moving_to: str | None = None
+    """Set while `move` keeps the user's pods stopped."""
+
+
+def current_node(declared: str, annotations: Mapping[str, str]) -> str:
+    """After a move, a GitOps tool may set `spec.node` back. The data has still moved."""
+    left = annotations.get(names.MOVED_FROM, "").split(",")
+    return annotations.get(names.MOVED_TO, declared) if declared in left else declared
+
+
+def new_home(user: str, node: str) -> Json:
+    """Everybody uses the same name, so of two who race to place a new user only one succeeds."""
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": "UserHome",
+        "metadata": {"name": names.home_name(user)},
+        "spec": {"user": user, "node": node},
+    }
 
 
 def read_home(home: Json) -> Home:
     metadata, spec = home["metadata"], home["spec"]
+    annotations = metadata.get("annotations", {})
     return Home(
         name=metadata["name"],
         uid=metadata["uid"],
         version=int(metadata["resourceVersion"]),
         user=spec["user"],
-        node=intern(spec["node"]),
+        node=intern(current_node(spec["node"], annotations)),
         created_at=parse_time(metadata["creationTimestamp"]),
         edited=metadata["generation"] > 1,
+        moving_to=annotations.get(names.MOVING_TO),
     )
 
 

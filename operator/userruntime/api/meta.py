@@ -12,6 +12,7 @@ READY = "Ready"
 UP_TO_DATE = "UpToDate"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
+DATA_NODES_REPORTED = "DataNodesReported"
 ANNOTATIONS_VALID = "AnnotationsValid"
 
 NAME_LIMIT = 63

@@ -14,6 +14,12 @@ LAST_ACTIVE = f"{GROUP}/last-active"
 BUSY_UNTIL = f"{GROUP}/busy-until"
 RESTART_AT = f"{GROUP}/restart-at"
 
+# Annotations that `move` sets on a UserHome, or on a RuntimeProfile that names a node.
+MOVING_TO = f"{GROUP}/moving-to"
+MOVED_TO = f"{GROUP}/moved-to"
+MOVED_FROM = f"{GROUP}/moved-from"
+MOVE_ANNOTATIONS = (MOVING_TO, MOVED_TO, MOVED_FROM)
+
 # Annotations that the operator sets on a Pod.
 MOUNT_FINGERPRINT = f"{GROUP}/mount-fingerprint"
 RUNTIME_FINGERPRINT = f"{GROUP}/runtime-fingerprint"
@@ -36,6 +42,11 @@ CLEARANCE_MOUNT_PATH = "/.userruntime-clearance"
 
 # The node agent leaves this file in each data root. A root without it is a disk that is not there.
 DATA_ROOT_MARKER = ".userruntime-data-root"
+DISK_RECORD = ".userruntime-disk.json"
+OUR_FILE_PREFIX = ".userruntime-"
+# Beside users' directories: copies that were set aside, and those that `move` is receiving.
+ASIDE_DIRECTORY = ".userruntime-aside"
+INCOMING_DIRECTORY = ".userruntime-incoming"
 
 IDENTITY_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._@+-]*"
 

@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 from userruntime.api.schema import Json
+from userruntime.api.settings import Settings
 from userruntime.api.times import parse_time
+
+_TRANSIENT_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
 
 class Node(NamedTuple):
@@ -14,9 +17,13 @@ class Node(NamedTuple):
     created_at: float
     ready: bool
     cordoned: bool
+    repels_pods: bool
+    """Cordoned or tainted, so that an ordinary pod is not scheduled there."""
+    is_data_node: bool
+    """Whether the node agent should run there."""
 
 
-def read_node(node: Json) -> Node:
+def read_node(node: Json, settings: Settings) -> Node:
     metadata, conditions = node["metadata"], node.get("status", {}).get("conditions", ())
     return Node(
         uid=metadata["uid"],
@@ -24,4 +31,31 @@ def read_node(node: Json) -> Node:
         created_at=parse_time(metadata["creationTimestamp"]),
         ready=any(c["type"] == "Ready" and c["status"] == "True" for c in conditions),
         cordoned=node.get("spec", {}).get("unschedulable", False),
+        repels_pods=bool(_hard_taints(node)),
+        is_data_node=_is_data_node(node, settings),
+    )
+
+
+def _is_data_node(node: Json, settings: Settings) -> bool:
+    labels = {"kubernetes.io/os": "linux"} | node["metadata"].get("labels", {})
+    wanted = {"kubernetes.io/os": "linux"} | settings.data_node_selector
+    return wanted.items() <= labels.items() and all(
+        any(_tolerates(toleration, taint) for toleration in settings.agent_tolerations)
+        for taint in _hard_taints(node)
+        # Kubernetes' own taints, such as not-ready, come and go.
+        if not taint["key"].startswith(_TRANSIENT_TAINTS)
+    )
+
+
+def _hard_taints(node: Json) -> list[Json]:
+    taints = node.get("spec", {}).get("taints", ())
+    return [taint for taint in taints if taint["effect"] != "PreferNoSchedule"]
+
+
+def _tolerates(toleration: Json, taint: Json) -> bool:
+    any_value = toleration.get("operator") == "Exists"
+    return (
+        toleration.get("key", "") in ("", taint["key"])
+        and toleration.get("effect", "") in ("", taint["effect"])
+        and (any_value or toleration.get("value", "") == taint.get("value", ""))
     )

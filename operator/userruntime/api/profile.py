@@ -180,7 +180,8 @@ class ProfileStatus(Observed):
     observed_generation: int = -1
     """The generation that this status describes."""
     conditions: Conditions = Field(default_factory=list)
-    """Ready (is the profile valid), UpToDate (is the rollout done), and Stalled."""
+    """Ready (is the profile valid) and UpToDate (is the rollout done); Stalled and
+    DataNodesReported only while they apply."""
     accepted: MountLayout | None = None
     """The last valid layout. Another profile that conflicts with it is refused."""
     runtimes: int = 0

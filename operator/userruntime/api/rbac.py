@@ -19,7 +19,7 @@ RULES: dict[str, dict[str, list[Json]]] = {
     "operator": {
         "cluster": [
             _rule(GROUP, "userruntimes", "get list watch"),
-            _rule(GROUP, "runtimeprofiles", "list watch"),
+            _rule(GROUP, "runtimeprofiles datanodes", "list watch"),
             _rule(GROUP, "userruntimes/status runtimeprofiles/status", "patch"),
             _rule(GROUP, "userhomes", "get list watch create"),
             _rule("", "nodes", "list watch"),
@@ -37,7 +37,13 @@ RULES: dict[str, dict[str, list[Json]]] = {
         ],
     },
     "agent": {
-        "cluster": [_rule(GROUP, "userhomes runtimeprofiles", "list watch")],
+        "cluster": [
+            _rule(GROUP, "runtimeprofiles", "list watch"),
+            _rule(GROUP, "userhomes", "list"),
+            _rule(GROUP, "datanodes", "list watch create patch"),
+            _rule(GROUP, "datanodes/status", "patch"),
+            _rule("", "nodes", "get"),
+        ],
         "runtime": [_rule("", "pods", "list watch"), _rule("", "pods/status", "patch")],
     },
 }

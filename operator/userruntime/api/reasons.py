@@ -22,6 +22,8 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     WAITING_FOR_NODE_AGENT = "WaitingForNodeAgent"
     WAITING_FOR_PREVIOUS_POD = "WaitingForPreviousPod"
+    WAITING_FOR_DATA_NODES = "WaitingForDataNodes"
+    MOVING = "Moving"
 
     # Somebody has to fix something.
     PROFILE_NOT_FOUND = "ProfileNotFound"
@@ -37,6 +39,7 @@ class Reason(StrEnum):
     UNSAFE_DIRECTORY = "UnsafeDirectory"
     DIRECTORY_NOT_WRITABLE = "DirectoryNotWritable"
     DATA_MISSING = "DataMissing"
+    DATA_CONFLICT = "DataConflict"
     NODE_UNAVAILABLE = "NodeUnavailable"
 
     MALFORMED_TIME = "MalformedTime"
@@ -58,6 +61,7 @@ FINAL_REASONS = frozenset(
         Reason.UNSAFE_DIRECTORY,
         Reason.DIRECTORY_NOT_WRITABLE,
         Reason.DATA_MISSING,
+        Reason.DATA_CONFLICT,
         Reason.NODE_UNAVAILABLE,
     }
 )
@@ -88,6 +92,7 @@ class ProfileReason(StrEnum):
     HELD = "Held"
     NODE_BLOCKED = "NodeBlocked"
     HALTED = "Halted"
+    WAITING_FOR_DATA_NODES = "WaitingForDataNodes"
 
 
 class ClearanceReason(StrEnum):

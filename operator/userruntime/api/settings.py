@@ -1,7 +1,7 @@
 """Install-time settings. The chart gives them to each part as one JSON document."""
 
 import os
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -18,6 +18,7 @@ class Settings(Observed):
     runtime_namespaces: list[DnsLabel] = ["userruntime"]
     system_namespace: DnsLabel = "userruntime-system"
     data_node_selector: dict[str, str] = Field(default_factory=dict)
+    agent_tolerations: list[dict[str, Any]] = [{"operator": "Exists"}]
 
     default_profile: Json | None = None
     """The spec of the RuntimeProfile `default`, which the operator creates if there is none."""

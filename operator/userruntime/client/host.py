@@ -1,40 +1,115 @@
 """The user's files on this machine, for calls that need no pod."""
 
+from collections.abc import Sequence
+from functools import partial
+
+from userruntime.api.home import read_home
 from userruntime.api.runtime import RuntimeSpec
+from userruntime.api.settings import Settings
 from userruntime.client.failures import as_client_errors
-from userruntime.client.profiles import plan_for
+from userruntime.client.profiles import accepted_profile, awaited_nodes
+from userruntime.errors import DataNotHere
 from userruntime.files import artifacts
 from userruntime.files.disk import Disk
 from userruntime.files.host import HostFiles
+from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
+from userruntime.kube.homes import create_home, find_home, read_reports
+from userruntime.mounts.inventory import Inventory
+from userruntime.mounts.planner import PlannedMount, plan_mounts
+from userruntime.mounts.profiles import ValidProfile
+from userruntime.pod.identity import template_identity
 
 
 class HostAccess:
-    """Plans a user's mounts, and opens them on this machine's disk."""
+    """Opens a user's mounts on this machine's disk, but only if that disk is the user's home."""
 
     def __init__(self, api: Api, disk: Disk) -> None:
         self._api = api
         self._disk = disk
 
     async def files(self, spec: RuntimeSpec) -> HostFiles:
-        with as_client_errors():
-            return HostFiles(self._disk, *await plan_for(self._api, spec))
+        profile, mounts = await self._plan(spec)
+        await self._require_home(profile, mounts, spec.user, writing=False)
+        return self._open(profile, mounts, spec.user)
 
     async def uploads(
         self, spec: RuntimeSpec, *, has_runtime: bool
     ) -> tuple[artifacts.Place, HostFiles | None]:
         """Where the user's artifacts go, and their files unless they must go through the pod."""
-        with as_client_errors():
-            mounts, owner = await plan_for(self._api, spec)
+        profile, mounts = await self._plan(spec)
         place = artifacts.own_place(mounts)
-        if has_runtime and not self._disk.has(place.mount.host_mount.host_path):
-            return place, None
-        return place, HostFiles(self._disk, [place.mount], owner)
+        if has_runtime:
+            if not self._disk.has(place.mount.host_mount.host_path):
+                return place, None
+            try:
+                await self._require_home(profile, [place.mount], spec.user, writing=True)
+            except DataNotHere:
+                return place, None
+        return place, self._open(profile, [place.mount], spec.user)
 
     async def flat_uploads(self, spec: RuntimeSpec) -> tuple[artifacts.Place, HostFiles]:
-        """The same for artifacts that have no user."""
-        with as_client_errors():
-            mounts, _ = await plan_for(self._api, spec)
+        """The same for artifacts that have no user, and so no home."""
+        _, mounts = await self._plan(spec)
         place = artifacts.flat_place(artifacts.own_place(mounts))
         # The flat root stays the backend's: whoever owns it can swap users' directories.
         return place, HostFiles(self._disk, [place.mount], owner=None)
+
+    async def _plan(self, spec: RuntimeSpec) -> tuple[ValidProfile, Sequence[PlannedMount]]:
+        with as_client_errors():
+            profile = await accepted_profile(self._api, spec.profile_name)
+            return profile, plan_mounts(profile, spec)
+
+    def _open(self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str) -> HostFiles:
+        run_as = template_identity(profile.template)
+        check = partial(self._require_home, profile, mounts, user, writing=True)
+        return HostFiles(self._disk, mounts, Owner(run_as.uid, run_as.gid), check)
+
+    async def _require_home(
+        self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str, *, writing: bool
+    ) -> None:
+        """Raises DataNotHere unless the user lives on this disk, or is new and can do so."""
+        if profile.spec.storage == "Shared":
+            return
+        own = [path for mount in mounts if (path := mount.user_directory)]
+        try:
+            here = next(filter(None, map(self._disk.node, own or _host_paths(mounts))), None)
+        except OSError as error:
+            raise DataNotHere(f"cannot tell which node's disk this is: {error}") from error
+        has_directory = any(map(self._disk.has, own))
+        with as_client_errors():
+            home = await find_home(self._api, user)
+            if home and writing and (target := home.moving_to or profile.moving_to):
+                raise DataNotHere(f"user {user} is being moved to {target}")
+            if home and here and (home.node != here or has_directory):
+                _require_same(user, home.node, here)
+                return
+
+            # The rare cases, which need the nodes' reports.
+            reports = await read_reports(self._api)
+            holders = Inventory(reports, {}, Settings()).holders(user)
+            if here is None:
+                # We see only part of a data root. If one node has the user, that part is its.
+                if not has_directory or len(holders) != 1:
+                    raise DataNotHere(f"this machine has no data root that holds user {user}")
+                _require_same(user, home.node if home else holders[0], holders[0])
+                return
+            for node in (*holders, profile.node or here):
+                _require_same(user, node, here)
+            if not has_directory and not holders:
+                if waiting := await awaited_nodes(self._api, profile.name):
+                    raise DataNotHere(f"user {user} may have data on another node: {waiting}")
+                for node in Inventory(await read_reports(self._api), {}, Settings()).holders(user):
+                    _require_same(user, node, here)
+            if writing and home is None:
+                # Before the first directory, or a pod that starts now could land on another node.
+                _require_same(user, read_home(await create_home(self._api, user, here)).node, here)
+
+
+def _host_paths(mounts: Sequence[PlannedMount]) -> list[str]:
+    return [mount.host_mount.host_path for mount in mounts]
+
+
+def _require_same(user: str, node: str, here: str) -> None:
+    if node != here:
+        raise DataNotHere(f"the directories of user {user} are on {node}, and this is {here}")

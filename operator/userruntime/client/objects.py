@@ -9,10 +9,11 @@ from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.schema import Json
 from userruntime.client import state
 from userruntime.client.names import runtime_name
-from userruntime.client.profiles import plan_for
+from userruntime.client.profiles import accepted_profile
 from userruntime.errors import RuntimeFailed, RuntimeNotFound
 from userruntime.kube.api import MERGE_PATCH, Api, ApiError
 from userruntime.kube.resources import RUNTIMES
+from userruntime.mounts.planner import plan_mounts
 
 
 class Objects:
@@ -132,7 +133,7 @@ class Objects:
 
     async def _check(self, spec: RuntimeSpec) -> None:
         """A refused workspace, once written, would fail this runtime for every other caller."""
-        await plan_for(self._api, spec)
+        plan_mounts(await accepted_profile(self._api, spec.profile_name), spec)
 
     async def _patch(self, name: str, patch: Json) -> Json:
         path = RUNTIMES.path(self._namespace, name)

@@ -3,7 +3,6 @@
 import logging
 from http import HTTPStatus
 
-from userruntime.api import names
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.runtime import RuntimeStatus, UserRuntime
 from userruntime.api.schema import Json, Model
@@ -11,8 +10,9 @@ from userruntime.controller import metrics
 from userruntime.controller.events import EventRecorder
 from userruntime.controller.store import Store
 from userruntime.kube.api import STRATEGIC_PATCH, Api, ApiError
+from userruntime.kube.homes import create_home
 from userruntime.kube.pods import STRICT, create_pod, dry_run_pod
-from userruntime.kube.resources import HOMES, PODS, RUNTIMES, Resource
+from userruntime.kube.resources import PODS, RUNTIMES, Resource
 from userruntime.manager.cache import Key
 from userruntime.pod.build import owner_reference
 from userruntime.pod.desired import DesiredPod
@@ -63,7 +63,7 @@ class Executor:
                 if await self._api.find(PODS.path(*self._key)):
                     raise ApiError(HTTPStatus.CONFLICT, "the pod exists after all")
             case actions.CreateHome(user, node):
-                await self._create_home(user, node)
+                self._store.homes.put(await create_home(self._api, user, node))
             case actions.WriteStatus(status):
                 await self._write_status(status)
             case actions.RecordEvent(replacement):
@@ -100,24 +100,6 @@ class Executor:
             "PATCH", PODS.path(*self._key), patch, params=STRICT, content_type=STRATEGIC_PATCH
         )
         self._store.pods[self._key.namespace].put(adopted)
-
-    async def _create_home(self, user: str, node: str) -> None:
-        name = names.home_name(user)
-        body = {
-            "apiVersion": names.API_VERSION,
-            "kind": "UserHome",
-            "metadata": {"name": name},
-            "spec": {"user": user, "node": node},
-        }
-        try:
-            home = await self._api.request("POST", HOMES.path(), body)
-        except ApiError as error:
-            if error.code != HTTPStatus.CONFLICT:
-                raise
-            home = await self._api.request("GET", HOMES.path(name=name))  # another pod came first
-            if home["spec"]["user"] != user:
-                raise
-        self._store.homes.put(home)
 
     async def _write_status(self, status: RuntimeStatus) -> None:
         self._store.runtimes.put(await write_status(self._api, RUNTIMES, self._runtime, status))

@@ -16,7 +16,7 @@ from userruntime.controller.runtime import RuntimeReconciler
 from userruntime.controller.store import Store
 from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.credentials import Credentials
-from userruntime.kube.resources import HOMES, NODES, PODS, PROFILES, RUNTIMES
+from userruntime.kube.resources import DATA_NODES, HOMES, NODES, PODS, PROFILES, RUNTIMES
 from userruntime.manager.cache import Key
 from userruntime.manager.controller import Controller
 from userruntime.manager.informer import Informer
@@ -49,6 +49,7 @@ async def _operate() -> None:
             Informer(api, PROFILES, store.profiles),
             Informer(api, HOMES, store.homes),
             Informer(api, NODES, store.nodes),
+            Informer(api, DATA_NODES, store.reports),
             *(Informer(api, PODS, pods, namespace=name) for name, pods in store.pods.items()),
         ]
         await serve(informers, partial(lease.lead, partial(run_controllers, leader_api, store)))
@@ -80,11 +81,13 @@ async def run_controllers(api: Api, store: Store, workers: int = _WORKERS) -> No
 
 
 async def _catch_up(api: Api, store: Store) -> None:
-    """A standby's caches can lag. Reads what every decision depends on: profiles and slots."""
+    """A standby's caches can lag. Reads the profiles, the disks' reports and the slots again."""
     while True:
         try:
             async for profile in api.list(PROFILES.path()):
                 store.profiles.put(profile)
+            async for report in api.list(DATA_NODES.path()):
+                store.reports.put(report)
             await _create_default_profile(api, store)
             in_slot = "status.replacement.holdsSlot=true"
             async for runtime in api.list(RUNTIMES.path(), fieldSelector=in_slot):

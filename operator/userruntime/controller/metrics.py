@@ -52,6 +52,7 @@ class StoreMetrics(Collector):
             )
             yield self._runtimes()
             yield from self._rollouts()
+            yield self._stray_copies()
 
     def _runtimes(self) -> Metric:
         gauge = GaugeMetricFamily(
@@ -64,6 +65,15 @@ class StoreMetrics(Collector):
         for labels, count in states.items():
             gauge.add_metric(labels, count)
         return gauge
+
+    def _stray_copies(self) -> Metric:
+        inventory, homes = self._store.inventory, self._store.home_index
+        count = 0
+        for user in inventory.users():
+            home = homes.get(user)
+            count += bool(inventory.strays(user, home.node if home else inventory.holders(user)[0]))
+        meaning = "Users who have directories on a node that is not their home."
+        return GaugeMetricFamily("userruntime_stray_copies", meaning, count)
 
     def _rollouts(self) -> tuple[Metric, Metric]:
         counts = GaugeMetricFamily(

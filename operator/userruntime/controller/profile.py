@@ -51,5 +51,6 @@ def current_status(store: Store, profile: RuntimeProfile) -> ProfileStatus:
         rollout.counts,
         slots_taken=rollout.slots_taken,
         failure=rollout.first_failure,
+        inventory=store.inventory,
         now=store.clock(),
     )

@@ -63,7 +63,11 @@ class ProfileRecord(NamedTuple):
 
     @property
     def validation_input(self) -> object:
-        return self.uid, self.body["spec"], self.body["status"].get("accepted")
+        annotations, accepted = (
+            self.body["metadata"]["annotations"],
+            self.body["status"].get("accepted"),
+        )
+        return self.uid, self.body["spec"], annotations, accepted
 
 
 def _slim(body: Json, annotations: Json) -> Json:
@@ -98,4 +102,6 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
 
 def read_profile_record(body: Json) -> ProfileRecord:
     metadata = body["metadata"]
-    return ProfileRecord(metadata["uid"], int(metadata["resourceVersion"]), _slim(body, {}))
+    annotations = metadata.get("annotations", {})
+    moves = {key: annotations[key] for key in names.MOVE_ANNOTATIONS if key in annotations}
+    return ProfileRecord(metadata["uid"], int(metadata["resourceVersion"]), _slim(body, moves))

@@ -91,6 +91,7 @@ class RuntimeReconciler:
             pod=store.pod(key),
             deleted_pod=store.deleted_pods.get(key),
             home=store.home_index.get(record.user),
+            inventory=store.inventory,
             nodes=store.node_index,
             free_slots=rollout.free_slots(profile.spec.rollout) if profile else 0,
             rejection=self._rejections.get(key),

@@ -5,9 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from pydantic import ValidationError
 
+from userruntime.api.data_node import NodeReport, read_report
 from userruntime.api.home import Home, HomeIndex, read_home
 from userruntime.api.node import Node, read_node
 from userruntime.api.profile import MountLayout, RuntimeProfile
@@ -22,6 +24,7 @@ from userruntime.controller.records import (
 from userruntime.controller.rollout_tracker import RolloutTracker
 from userruntime.manager.cache import Cache, Key
 from userruntime.manager.queue import Priority, WorkQueue
+from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod, read_pod
 from userruntime.reconcile.state import DeletedPod
@@ -54,7 +57,8 @@ class Store:
         )
         self.profiles = Cache(read_profile_record, self._profile_changed)
         self.homes = Cache(read_home, self._home_changed)
-        self.nodes = Cache(read_node, self._node_changed)
+        self.nodes = Cache(partial(read_node, settings=settings), self._node_changed)
+        self.reports = Cache(read_report, self._report_changed)
         self.pods = {
             namespace: Cache(read_pod, self._pod_changed, self.cache_is_current.clear)
             for namespace in settings.runtime_namespaces
@@ -63,6 +67,7 @@ class Store:
         self.parsed_profiles: dict[str, RuntimeProfile] = {}
         self.home_index = HomeIndex()
         self.node_index: dict[str, Node] = {}
+        self.inventory = Inventory({}, {}, settings)
         self.deleted_pods: dict[Key, DeletedPod] = {}
         self.rollouts: defaultdict[str, RolloutTracker] = defaultdict(RolloutTracker)
         self._validated = ValidatedProfiles()
@@ -189,10 +194,33 @@ class Store:
             del self.node_index[key.name]
         if old and new and old._replace(version=new.version) == new:
             return  # a heartbeat
+        self._update_inventory()
         for runtime in self.runtimes.records:
             pod = self.pod(runtime)
             if pod is None or pod.node in (None, key.name):
                 self.runtime_queue.add(runtime, Priority.ROUTINE)
+
+    def _report_changed(self, _: Key, old: NodeReport | None, new: NodeReport | None) -> None:
+        self._update_inventory()
+        if old and new and _without_users(old) == _without_users(new):
+            for user in old.users ^ new.users:
+                self._enqueue(self._runtimes_of_user.get(user, ()))
+            return
+        for runtime, record in self.runtimes.records.items():
+            pod = self.pod(runtime)
+            if not record.stopped and not (pod and pod.started):
+                self.runtime_queue.add(runtime, Priority.CREATE)
+
+    def _update_inventory(self) -> None:
+        reports = {key.name: report for key, report in self.reports.records.items()}
+        self.inventory = Inventory(reports, self.node_index, self.settings)
+        for name in self.parsed_profiles:
+            self.profile_queue.add(name)
+
+
+def _without_users(report: NodeReport) -> object:
+    status = report.status.model_dump(exclude={"user_count": True, "disks": {"__all__": {"users"}}})
+    return report.generation, status
 
 
 def _priority(old: RuntimeRecord | None, new: RuntimeRecord | None) -> Priority:

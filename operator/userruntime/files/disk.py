@@ -2,8 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from userruntime.api.names import DATA_ROOT_MARKER
+from pydantic import ValidationError
+
+from userruntime.api.data_node import DiskRecord
+from userruntime.api.names import DATA_ROOT_MARKER, DISK_RECORD
+from userruntime.api.schema import describe_error
 from userruntime.errors import DataNotHere
 from userruntime.files.walk import (
     PARENT_MODE,
@@ -14,6 +19,15 @@ from userruntime.files.walk import (
 )
 from userruntime.mounts import paths
 from userruntime.mounts.planner import PlannedMount
+
+
+def read_disk_record(data_root: Path) -> DiskRecord | None:
+    try:
+        return DiskRecord.model_validate_json((data_root / DISK_RECORD).read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError as error:
+        raise OSError(f"{DISK_RECORD} is damaged: {describe_error(error)}") from None
 
 
 class Disk:
@@ -45,8 +59,7 @@ class Disk:
             if not options.create:
                 raise DataNotHere(f"{host_mount.host_path} does not exist, and may not be created")
             # On a disk that failed to mount, a new directory would hide that the data is missing.
-            above = (os.path.join(base, *segments[:depth]) for depth in range(len(segments)))
-            if not any(os.path.lexists(os.path.join(parent, DATA_ROOT_MARKER)) for parent in above):
+            if self._data_root(host_mount.host_path) is None:
                 raise DataNotHere(
                     f"this machine has no data root that holds {host_mount.host_path}"
                 )
@@ -56,6 +69,18 @@ class Disk:
             closing_fd(make_mount_directory(root, segments, int(options.mode, 8), owner)) as top,
         ):
             return open_beneath(top, beneath, create_mode=PARENT_MODE, owner=owner)
+
+    def node(self, host_path: str) -> str | None:
+        """The node whose disk holds this path here. None if its data root is not in view."""
+        root = self._data_root(host_path)
+        record = root and read_disk_record(root)
+        return record.node if record else None
+
+    def _data_root(self, host_path: str) -> Path | None:
+        base, segments = self._split(host_path)
+        # From the top, and never the path itself: a user can put any file in their own directory.
+        above = (Path(base, *segments[:depth]) for depth in range(len(segments)))
+        return next((path for path in above if os.path.lexists(path / DATA_ROOT_MARKER)), None)
 
     def _split(self, host_path: str) -> tuple[str, tuple[str, ...]]:
         return next(

@@ -8,7 +8,8 @@ import asyncio
 import errno
 import os
 import stat
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from io import FileIO
 
@@ -23,6 +24,7 @@ from userruntime.mounts.planner import HostMount, PlannedMount
 
 _MOST_LINKS = 40
 _FILE_MODE = 0o644
+_RECHECK_SECONDS = 0.1
 # Without O_NONBLOCK, opening a FIFO would wait for its writer.
 _READ_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _ERRORS: Mapping[int | None, type[errors.PathError]] = {
@@ -40,7 +42,15 @@ _ERRORS: Mapping[int | None, type[errors.PathError]] = {
 class HostFiles:
     """Paths are those that the pod sees. Its /tmp counts only if the profile mounts one."""
 
-    def __init__(self, disk: Disk, mounts: Sequence[PlannedMount], owner: Owner | None) -> None:
+    def __init__(
+        self,
+        disk: Disk,
+        mounts: Sequence[PlannedMount],
+        owner: Owner | None,
+        before_write: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`before_write` raises if this disk is not the one to write to."""
+        self._before_write = before_write
         self._disk = disk
         self._options = dict(mounts)
         self._host_mounts = tuple(self._options)
@@ -71,6 +81,10 @@ class HostFiles:
                 raise errors.AccessDenied(path)
             if not beneath or path.endswith("/"):
                 raise errors.NotAFile(path)
+        checked_at = time.monotonic()
+        if self._before_write:
+            await self._before_write()
+        with _explained(path):
             mount = PlannedMount(host_mount, self._options[host_mount])
             directory = self._disk.make(mount, beneath[:-1], self._owner)
         with closing_fd(directory):
@@ -91,6 +105,9 @@ class HostFiles:
                 with _explained(path):
                     mode = _FILE_MODE if mode is None else mode
                     await asyncio.to_thread(staged.sync, mode, self._owner)
+                if self._before_write and time.monotonic() > checked_at + _RECHECK_SECONDS:
+                    await self._before_write()  # a move may have begun while the data arrived
+                with _explained(path):
                     staged.publish(directory, beneath[-1])
             return size
 

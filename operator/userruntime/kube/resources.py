@@ -29,6 +29,7 @@ def _segment(name: str) -> str:
 RUNTIMES = Resource(GROUP, VERSION, "userruntimes")
 PROFILES = Resource(GROUP, VERSION, "runtimeprofiles")
 HOMES = Resource(GROUP, VERSION, "userhomes")
+DATA_NODES = Resource(GROUP, VERSION, "datanodes")
 PODS = Resource("", "v1", "pods")
 NODES = Resource("", "v1", "nodes")
 EVENTS = Resource("", "v1", "events")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from userruntime.api.names import IDENTITY_PATTERN
+from userruntime.api.names import ASIDE_DIRECTORY, IDENTITY_PATTERN, INCOMING_DIRECTORY
 
 USER = "{user}"
 AGENT = "{agent}"
@@ -46,7 +46,7 @@ class Segment(NamedTuple):
         """Whether some user, agent or workspace makes this segment that name."""
         if not self.variable:
             return name == self.prefix
-        if not name.startswith(self.prefix):
+        if not name.startswith(self.prefix) or name in (ASIDE_DIRECTORY, INCOMING_DIRECTORY):
             return False
         if self.variable == ANY:
             return name not in reserved
@@ -69,6 +69,12 @@ def parse_pattern(path: str) -> Pattern:
 def _parse_segment(text: str) -> Segment:
     variable = next((end for end in (USER, AGENT, ANY) if text.endswith(end)), "")
     return Segment(text.removesuffix(variable), variable)
+
+
+def up_to_user(pattern: Pattern) -> Pattern | None:
+    """The part that ends in {user}, and so matches users' own directories. None if it is shared."""
+    variables = [segment.variable for segment in pattern]
+    return pattern[: variables.index(USER) + 1] if USER in variables else None
 
 
 def show(pattern: Pattern) -> str:

@@ -162,8 +162,7 @@ def _workspace(profile: ValidProfile, user: str, workspace: str) -> PlannedMount
     if pattern is None:
         allowed = ", ".join(rule.path for rule in rules.allow)
         raise _refuse(f"workspace {workspace} is not allowed for user {user}; allowed: {allowed}")
-    variables = [segment.variable for segment in pattern]
-    user_depth = variables.index(paths.USER) + 1 if paths.USER in variables else 0
+    user_depth = len(paths.up_to_user(pattern) or ())
     host_mount = HostMount(WORKSPACE_VOLUME_PREFIX + digest(path, 16), path, path, read_only=False)
     return PlannedMount(host_mount, DirectoryOptions(user_depth=user_depth))
 

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from userruntime.api.names import CLEARANCE_MOUNT_PATH, GROUP, MANAGED_BY_LABEL, VOLUME_PREFIX
+from userruntime.api.home import current_node
+from userruntime.api.names import (
+    CLEARANCE_MOUNT_PATH,
+    GROUP,
+    MANAGED_BY_LABEL,
+    MOVING_TO,
+    VOLUME_PREFIX,
+)
 from userruntime.api.profile import AcceptedPath, Mount, MountLayout, ProfileSpec, RuntimeProfile
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.schema import Json
@@ -21,6 +28,9 @@ class ValidProfile:
     name: str
     spec: ProfileSpec
     layout: MountLayout
+    node: str | None = None
+    """`spec.node`, or where `move` has taken the profile since."""
+    moving_to: str | None = None
     template: Json = field(compare=False)
     workspace_patterns: tuple[paths.Pattern, ...] = field(compare=False)
 
@@ -114,6 +124,8 @@ def assume_valid(profile: RuntimeProfile) -> ValidProfile:
         name=profile.metadata.name,
         spec=spec,
         layout=layout,
+        node=spec.node and current_node(spec.node, profile.metadata.annotations),
+        moving_to=profile.metadata.annotations.get(MOVING_TO),
         template=spec.template.as_json(),
         workspace_patterns=tuple(map(paths.parse_pattern, workspaces)),
     )

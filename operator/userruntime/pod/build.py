@@ -49,6 +49,7 @@ def _metadata(inherited: Json, desired: DesiredPod) -> Json:
         containers=[container["name"] for container in desired.template["spec"]["containers"]],
         mounts={mount.host_mount.name: mount.options for mount in desired.mounts},
         node=placement.node,
+        avoided_nodes=placement.avoided_nodes or None,
         node_local=desired.profile.spec.storage == "NodeLocal",
         recreated=placement.recreated,
         expects_data=placement.expects_data,
@@ -138,10 +139,13 @@ def _place(spec: Json, placement: Placement) -> None:
         if taint not in chosen
     ]
 
-    if placement.node:
+    # A field requirement takes exactly one value.
+    rules = [("In", placement.node)] if placement.node else []
+    rules += [("NotIn", node) for node in placement.avoided_nodes]
+    if rules:
         affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
         required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
         required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
-        pin = {"key": "metadata.name", "operator": "In", "values": [placement.node]}
-        for term in required["nodeSelectorTerms"]:  # terms are alternatives: each needs the pin
-            term.setdefault("matchFields", []).append(pin)
+        fields = [{"key": "metadata.name", "operator": op, "values": [node]} for op, node in rules]
+        for term in required["nodeSelectorTerms"]:  # terms are alternatives: each needs them
+            term.setdefault("matchFields", []).extend(fields)

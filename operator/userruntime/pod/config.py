@@ -18,6 +18,7 @@ class PodConfig(Observed):
     """The planned mounts, by volume name."""
     node: str | None = None
     """The node that the pod is pinned to."""
+    avoided_nodes: tuple[str, ...] | None = None
     node_local: bool = True
     recreated: bool = Field(default=False, alias="afresh")
     """It replaces a pod that was cleared late. If it seems late too, a clock is probably wrong."""

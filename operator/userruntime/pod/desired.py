@@ -25,6 +25,8 @@ class Placement:
     """Where a pod may run, and what the node agent should expect to find there."""
 
     node: str | None = None
+    avoided_nodes: tuple[str, ...] = ()
+    """For a user who has no node yet."""
     node_selector: Mapping[str, str] = field(default_factory=dict)
     expects_data: bool = False
     recreated: bool = False

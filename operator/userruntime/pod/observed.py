@@ -56,6 +56,7 @@ class ObservedPod:
     image_edited: bool
     node_local: bool
     pinned_to: str | None
+    avoided_nodes: tuple[str, ...]
     node: str | None
     ip: str | None
     grace_seconds: int
@@ -141,6 +142,7 @@ def read_pod(pod: Json) -> ObservedPod:
         image_edited=_image_edited(metadata.get("managedFields", [])),
         node_local=config is None or config.node_local,
         pinned_to=_interned(config.node if config else None),
+        avoided_nodes=(config and config.avoided_nodes) or (),
         node=_interned(spec.get("nodeName")),
         ip=status.get("podIP"),
         grace_seconds=spec.get("terminationGracePeriodSeconds", 0),

@@ -19,10 +19,16 @@ from userruntime.reconcile.actions import (
     RecordEvent,
     WriteStatus,
 )
-from userruntime.reconcile.health import STARTING
+from userruntime.reconcile.health import STARTING, pod_health
 from userruntime.reconcile.lifecycle import Activity, read_activity
 from userruntime.reconcile.pacing import BlockedBy
-from userruntime.reconcile.placement import node_outage, placed_pod
+from userruntime.reconcile.placement import (
+    misplacement,
+    moving_to,
+    node_outage,
+    placed_pod,
+    require_data_accounted_for,
+)
 from userruntime.reconcile.replacement import (
     ongoing_replacement,
     remove_pod,
@@ -104,8 +110,11 @@ def _next_step(state: ObservedState, activity: Activity) -> Step:
     ownership = pod and _ownership(pod, runtime)
     if pod and ownership is _Ownership.ORPHAN:
         return _act_first(AdoptPod(pod))
+    owned = pod if ownership is _Ownership.OWNED else None
     if activity.stopped:
-        return _stop(state, pod if ownership is _Ownership.OWNED else None, activity.stopped)
+        return _stop(state, owned, ConditionReason(activity.stopped, _STOPPED[activity.stopped]))
+    if target := moving_to(state):
+        return _stop_for_move(state, owned, activity, target)
 
     if pod is None:
         expected = runtime.status.pod_uid
@@ -122,7 +131,7 @@ def _next_step(state: ObservedState, activity: Activity) -> Step:
     if pod.exit or pod.terminal:
         return _pod_ended(state, pod)
     if pod.node and pod.node_local and state.home is None:
-        return _act_first(CreateHome(runtime.spec.user, pod.node))
+        return _create_home(state, pod, pod.node, activity)
     return running_step(state, pod, activity)
 
 
@@ -156,17 +165,44 @@ def _start(state: ObservedState) -> Step:
         return Step(ready=waiting, requeue_at=(killed_at,))
     if outage := node_outage(state, desired.placement.node):
         return Step(ready=ConditionReason(Reason.NODE_UNAVAILABLE, outage))
+    try:
+        require_data_accounted_for(state, desired)
+    except Refusal as refusal:
+        return Step(ready=refusal.condition)
     if (rejection := state.rejection_of(desired)) and state.now < rejection.retry_at:
         problem = ConditionReason(Reason.POD_REJECTED, rejection.message)
         return Step(ready=problem, outdated=problem, requeue_at=(rejection.retry_at,))
     return _act_first(CreatePod(desired))
 
 
-def _stop(state: ObservedState, pod: ObservedPod | None, why: Reason) -> Step:
+def _create_home(state: ObservedState, pod: ObservedPod, node: str, activity: Activity) -> Step:
+    """The node agent starts no pod without a home, so this is the last check of the node."""
+    if not pod.started:
+        try:
+            desired = placed_pod(state)
+            if misplacement(pod, desired.placement):
+                return running_step(state, pod, activity)
+            require_data_accounted_for(state, desired)
+        except Refusal as refusal:
+            return Step(ready=refusal.condition, pod=pod)
+    return _act_first(CreateHome(state.runtime.spec.user, node))
+
+
+def _stop(state: ObservedState, pod: ObservedPod | None, why: ConditionReason) -> Step:
     if pod is None:
-        return Step(ready=ConditionReason(why, _STOPPED[why]))
-    stopping = ConditionReason(Reason.STOPPING, _STOPPED[why])
+        return Step(ready=why)
+    stopping = ConditionReason(Reason.STOPPING, why.message)
     return Step(ready=_unless_node_is_down(state, pod, stopping), after=remove_pod(state, pod))
+
+
+def _stop_for_move(
+    state: ObservedState, pod: ObservedPod | None, activity: Activity, target: str
+) -> Step:
+    in_use = pod and pod.uid == state.runtime.status.pod_uid and not pod.terminating
+    if pod and in_use and pod.is_ready and state.now < activity.held_until:
+        return Step(ready=pod_health(state, pod), pod=pod, requeue_at=(activity.held_until,))
+    message = f"the user is being moved to {target}; if the move was interrupted, run it again"
+    return _stop(state, pod, ConditionReason(Reason.MOVING, message))
 
 
 def _pod_vanished(state: ObservedState, pod_uid: str) -> Step:

@@ -3,10 +3,11 @@
 from collections import Counter
 from enum import Enum, auto
 
-from userruntime.api.meta import READY, STALLED, UP_TO_DATE, find_condition
+from userruntime.api.meta import DATA_NODES_REPORTED, READY, STALLED, UP_TO_DATE, find_condition
 from userruntime.api.profile import ProfileStatus, RuntimeProfile
 from userruntime.api.reasons import FINAL_REASONS, Cause, ConditionReason, ProfileReason, Reason
 from userruntime.api.runtime import Phase, RuntimeStatus
+from userruntime.mounts.inventory import Inventory, describe_awaited
 from userruntime.mounts.profiles import ValidatedProfiles, ValidProfile
 from userruntime.reconcile.decide import ReconcileResult
 from userruntime.reconcile.pacing import BlockedBy, budget
@@ -62,6 +63,7 @@ def profile_status(
     *,
     slots_taken: int,
     failure: str | None,
+    inventory: Inventory,
     now: float,
 ) -> ProfileStatus:
     """`failure` names one failed runtime and its cause."""
@@ -78,6 +80,10 @@ def profile_status(
         }
         if rollout.reason == ProfileReason.HALTED:
             wanted[STALLED] = (True, rollout)
+        if valid.spec.storage == "NodeLocal" and (awaited := inventory.awaited(valid, valid.node)):
+            message = f"no new user starts: {describe_awaited(awaited)}"
+            waiting = ConditionReason(ProfileReason.WAITING_FOR_DATA_NODES, message)
+            wanted[DATA_NODES_REPORTED] = (False, waiting)
     generation = profile.metadata.generation
     return ProfileStatus(
         observed_generation=generation,

@@ -8,6 +8,7 @@ from userruntime.api.home import Home
 from userruntime.api.node import Node
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.settings import Settings
+from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.fingerprints import Fingerprints
@@ -41,6 +42,7 @@ class ObservedState:
     """The pod with the runtime's name, whoever owns it."""
     deleted_pod: DeletedPod | None = None
     home: Home | None = None
+    inventory: Inventory
     nodes: Mapping[str, Node] = field(default_factory=dict)
     free_slots: int = 1
     """What is left of the profile's rollout budget. Negative if it is overdrawn."""

@@ -16,14 +16,14 @@ NODE, KEY = "node-1", Key("userruntime", "user-7")
 
 
 class Node:
-    """It also stands in for the API server, which the agent asks only to set a condition."""
+    """It also stands in for the API server."""
 
     def __init__(self, path):
         names = ("roots", "clearances", "state", "cgroups")
         self.volumes = AgentVolumes(**{name: path / name for name in names})
         for name in (*names, "roots/data-0"):
             (path / name).mkdir()
-        self.versions, self.reasons = itertools.count(1), []
+        self.versions, self.reasons, self.homes = itertools.count(1), [], {}
         self.restart_agent()
 
     def restart_agent(self):
@@ -36,9 +36,13 @@ class Node:
         version = str(next(self.versions))
         return {"uid": uid, "resourceVersion": version, "creationTimestamp": created}
 
-    def home(self, name, age=0):
-        metadata = {"name": name, "generation": 1, **self.metadata(name, age)}
-        return {"metadata": metadata, "spec": {"user": "7", "node": NODE}}
+    def add_home(self, name="home", age=0, node=NODE, **metadata):
+        metadata |= {"name": name, "generation": 1, **self.metadata(name, age)}
+        self.homes[name] = {"metadata": metadata, "spec": {"user": "7", "node": node}}
+
+    async def list(self, path, **_):
+        for home in self.homes.values():
+            yield home
 
     def schedule(self, uid, age=0, **status):
         self.pod = pod() | {"status": status}
@@ -65,7 +69,7 @@ def node(tmp_path):
 async def test_a_pod_waits_for_its_home_and_a_normal_start_writes_nothing(node):
     node.schedule("first")
     assert await node.cleared() == []
-    node.agent.homes.put(node.home("home"))
+    node.add_home()
     assert await node.cleared() == ["first"]
     assert (node.volumes.roots / "data-0/uploads/7").is_dir()
     assert node.reasons == []
@@ -73,23 +77,30 @@ async def test_a_pod_waits_for_its_home_and_a_normal_start_writes_nothing(node):
 
 @pytest.mark.parametrize("deleted", ["older", "newer"])
 async def test_deleting_one_of_two_homes_leaves_the_other(node, deleted):
-    homes = {"older": node.home("older", age=60), "newer": node.home("newer")}
-    for home in homes.values():
-        node.agent.homes.put(home)
-    node.agent.homes.delete(homes[deleted])
+    node.add_home("older", age=60)
+    node.add_home("newer")
+    del node.homes[deleted]
     node.schedule("first")
     assert await node.cleared() == ["first"]
 
 
+async def test_no_pod_is_cleared_during_a_move_or_for_a_home_that_does_not_count(node):
+    node.schedule("first")
+    node.add_home(annotations={"userruntime.dev/moving-to": "node-2"})
+    assert await node.cleared() == []
+    node.add_home()
+    node.add_home("older", age=60, node="node-2")
+    assert await node.cleared() == []
+
+
 @pytest.mark.parametrize("restart", [False, True])
 async def test_a_successor_waits_while_the_old_pod_has_a_cgroup(node, restart):
-    node.agent.homes.put(node.home("home"))
+    node.add_home()
     node.schedule("first")
     await node.cleared()
     (cgroup := node.volumes.cgroups / "kubepods/podfirst").mkdir(parents=True)
     if restart:
         node.restart_agent()
-        node.agent.homes.put(node.home("home"))
     node.schedule("second", age=5)
     assert (await node.cleared(), node.reasons) == ([], ["WaitingForPreviousPod"])
     cgroup.rmdir()
@@ -97,7 +108,7 @@ async def test_a_successor_waits_while_the_old_pod_has_a_cgroup(node, restart):
 
 
 async def test_a_pod_that_was_seen_to_finish_holds_nobody_up(node):
-    node.agent.homes.put(node.home("home"))
+    node.add_home()
     node.schedule("first")
     await node.cleared()
     (node.volumes.cgroups / "kubepods/podfirst").mkdir(parents=True)
@@ -107,14 +118,14 @@ async def test_a_pod_that_was_seen_to_finish_holds_nobody_up(node):
 
 
 async def test_a_late_pod_gets_no_clearance_and_is_told_so_once(node):
-    node.agent.homes.put(node.home("home"))
+    node.add_home()
     node.schedule("first", age=60)
     assert await node.cleared() == await node.cleared() == []
     assert node.reasons == ["ClearedLate"]
 
 
 async def test_a_mount_that_admission_altered_is_refused(node):
-    node.agent.homes.put(node.home("home"))
+    node.add_home()
     node.schedule("first")
     node.pod["spec"]["volumes"][1]["hostPath"]["path"] = "/opt/mao-data/uploads/8"
     node.pod["metadata"] |= node.metadata("first")

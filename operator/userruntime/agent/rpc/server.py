@@ -1,7 +1,7 @@
-"""Answers one request of the plugin, for `share`, `usage` and `doctor`.
+"""Answers one request of the plugin.
 
-A request is one line of JSON on stdin, and each answer is one on stdout. Nothing relies on stdin's
-end, which not every path through the API server can signal.
+A request is one line of JSON on stdin, and each answer is one on stdout. No change relies on
+stdin's end, which not every path through the API server can signal.
 """
 
 import os
@@ -12,6 +12,7 @@ import orjson
 
 from userruntime.agent.roots import AgentVolumes, Roots
 from userruntime.agent.rpc.disks import describe_roots, describe_usage
+from userruntime.agent.rpc.relocation import Relocation, locked
 from userruntime.agent.rpc.share import Entry, Share
 from userruntime.agent.rpc.unwritable import find_unwritable
 from userruntime.api.profile import MountLayout
@@ -52,6 +53,12 @@ def handle_request(roots: Roots, source: BinaryIO, sink: BinaryIO) -> None:
                         name: _unwritable(roots, **profile) for name, profile in profiles.items()
                     }
                 )
+            case {"task": "relocate", "lock": subjects}:
+                with locked(AgentVolumes.state, subjects):
+                    answer(result=True)
+                    for line in source:  # until the plugin hangs up
+                        step = orjson.loads(line)
+                        answer(result=getattr(Relocation(roots), step.pop("step"))(**step))
             case _:
                 raise ValueError("the plugin and the node agent differ in version; upgrade one")
     except OSError as error:

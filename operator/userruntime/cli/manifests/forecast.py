@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from userruntime.api.data_node import NodeReport
 from userruntime.api.home import HomeIndex, read_home
 from userruntime.api.meta import UP_TO_DATE, find_condition
 from userruntime.api.names import BUSY_UNTIL
@@ -15,6 +16,7 @@ from userruntime.api.runtime import Phase, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.cli.manifests.validate import ObjectKey
+from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import CreatePod, DeletePod, DryRunPod
@@ -54,6 +56,7 @@ class Snapshot:
     pods: Mapping[ObjectKey, ObservedPod]
     """By their runtime's key."""
     nodes: Mapping[str, Node]
+    reports: Mapping[str, NodeReport]
 
     def of_kind(self, kind: str) -> Iterator[tuple[ObjectKey, Json]]:
         return ((key, body) for key, body in self.objects.items() if key.kind == kind)
@@ -89,6 +92,7 @@ def observed_states(
     profiles = {key.name for key in changes if key.kind == "RuntimeProfile"}
     profiles |= before.profiles().valid.keys() ^ validated.valid.keys()
     users = {body["spec"]["user"] for key, body in changes.items() if key.kind == "UserHome"}
+    inventory = Inventory(after.reports, after.nodes, after.settings, scans_are_instant=True)
     homes = HomeIndex(read_home(body) for _, body in after.of_kind("UserHome"))
     for key, body in sorted(after.of_kind("UserRuntime")):
         spec, pod = body["spec"], after.pods.get(key)
@@ -101,6 +105,7 @@ def observed_states(
                 runtime=UserRuntime.model_validate(body),
                 pod=pod,
                 home=homes.get(spec["user"]),
+                inventory=inventory,
                 nodes=after.nodes,
             )
             yield key, state

@@ -30,6 +30,7 @@ from userruntime.cli.manifests.schema_check import KINDS, without_nulls
 from userruntime.cli.manifests.sources import read_manifests
 from userruntime.cli.manifests.validate import ObjectKey, Reading, read_objects
 from userruntime.kube.api import Api, ApiError
+from userruntime.kube.homes import read_reports
 from userruntime.kube.pods import PodRejected, dry_run_pod
 from userruntime.kube.resources import HOMES, NODES, PODS, PROFILES, RUNTIMES
 from userruntime.pod.desired import DesiredPod
@@ -101,8 +102,12 @@ async def _snapshot(cluster: Cluster) -> Snapshot:
     for namespace in settings.runtime_namespaces:
         async for pod in api.list(PODS.path(namespace)):
             pods[ObjectKey("UserRuntime", namespace, pod["metadata"]["name"])] = read_pod(pod)
-    nodes = {node["metadata"]["name"]: read_node(node) async for node in api.list(NODES.path())}
-    return Snapshot(settings=settings, objects=objects, pods=pods, nodes=nodes)
+    nodes = {
+        node["metadata"]["name"]: read_node(node, settings) async for node in api.list(NODES.path())
+    }
+    return Snapshot(
+        settings=settings, objects=objects, pods=pods, nodes=nodes, reports=await read_reports(api)
+    )
 
 
 async def _changes(

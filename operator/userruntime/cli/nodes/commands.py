@@ -6,6 +6,7 @@ import click
 
 from userruntime.cli.completion import names_of
 from userruntime.cli.flags import Flags, cluster_flags, output_flag, together
+from userruntime.cli.homes.commands import sync
 
 _node_flag = click.option(
     *("--node", "nodes"),
@@ -99,4 +100,5 @@ def doctor(flags: Flags, skip_files: bool) -> int:
     return cluster.run(flags, doctor.doctor, skip_files)
 
 
+share.add_command(sync)
 COMMANDS = [share, usage, doctor]

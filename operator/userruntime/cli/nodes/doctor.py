@@ -12,9 +12,10 @@ from userruntime.api.profile import RuntimeProfile
 from userruntime.api.rbac import permissions
 from userruntime.api.schema import Json
 from userruntime.cli import output
+from userruntime.cli.agents import Agent, ask_all, pods_of, survey_agents
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
-from userruntime.cli.nodes.agents import Agent, ask_all, pods_of, survey_agents
+from userruntime.cli.homes.checks import data_node_problems, home_warnings, share_warnings
 from userruntime.kube.api import ApiError
 from userruntime.kube.resources import NODES, PROFILES, Resource
 from userruntime.pod.observed import read_pod
@@ -41,7 +42,9 @@ async def doctor(cluster: Cluster, skip_files: bool) -> int:
         "data-roots": _data_roots,
         "pids-limit": _pids_limit,
         "profiles": _profiles,
-    } | ({} if skip_files else {"files": _files})
+        "data-nodes": _data_nodes,
+        "homes": _homes,
+    } | ({} if skip_files else {"shares": _shares, "files": _files})
     with output.Progress("doctor") as progress:
         progress.say("checking")
         results = await asyncio.gather(*map(partial(_run, cluster), checks.values()))
@@ -180,3 +183,21 @@ async def _files(cluster: Cluster) -> AsyncIterator[Result]:
                 f"{node}: the pods of {name} cannot write {output.counted(scan['count'], 'file')},"
                 f" such as {', '.join(scan['examples'])}; chown to {scan['uid']}:{scan['gid']}",
             )
+
+
+async def _data_nodes(cluster: Cluster) -> AsyncIterator[Result]:
+    problems = [Result("failed", text) for text in await data_node_problems(cluster)]
+    for result in problems or [Result("ok", "every disk that holds users has reported")]:
+        yield result
+
+
+async def _homes(cluster: Cluster) -> AsyncIterator[Result]:
+    warnings = [Result("warning", text) for text in await home_warnings(cluster)]
+    for result in warnings or [Result("ok", "no user has a stray copy")]:
+        yield result
+
+
+async def _shares(cluster: Cluster) -> AsyncIterator[Result]:
+    warnings = [Result("warning", text) for text in await share_warnings(cluster)]
+    for result in warnings or [Result("ok", "the nodes' shares are level")]:
+        yield result

@@ -13,10 +13,10 @@ from userruntime.api.reasons import Refusal
 from userruntime.api.schema import Json
 from userruntime.api.times import format_time
 from userruntime.cli import output
+from userruntime.cli.agents import Agent, ask_all, find_agents, open_calls
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.cli.local import local_tree
-from userruntime.cli.nodes.agents import Agent, ask_all, find_agents, open_calls
 from userruntime.files.content import CHUNK_BYTES
 from userruntime.mounts import paths
 from userruntime.mounts.planner import shared_host_path

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from userruntime.api.schema import Json
 from userruntime.cli import output
+from userruntime.cli.agents import ask_all, find_agents
 from userruntime.cli.cluster import Cluster
-from userruntime.cli.nodes.agents import ask_all, find_agents
 from userruntime.kube.resources import PROFILES
 
 

@@ -33,16 +33,16 @@ async def pods_of(cluster: Cluster, component: str) -> list[Json]:
 
 async def survey_agents(cluster: Cluster) -> dict[str, Agent | None]:
     """Each data node, with its agent if that is ready."""
-    labels = (await cluster.settings()).data_node_selector
+    settings = await cluster.settings()
+    labels = settings.data_node_selector
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     pods = [(read_pod(pod), pod["metadata"]["name"]) for pod in await pods_of(cluster, "agent")]
     ready = {pod.node: name for pod, name in pods if pod.is_ready and not pod.terminating}
     agents: dict[str, Agent | None] = {}
     async for node in cluster.api.list(NODES.path(), labelSelector=selector):
         name = node["metadata"]["name"]
-        # One whose taint the agent does not tolerate holds no data.
-        if not node["spec"].get("taints") or any(pod.node == name for pod, _ in pods):
-            usable = name in ready and read_node(node).ready
+        if (observed := read_node(node, settings)).is_data_node:
+            usable = name in ready and observed.ready
             agents[name] = Agent(name, ready[name]) if usable else None
     return agents
 

@@ -1,0 +1,158 @@
+# Written by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: datanodes.userruntime.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: userruntime.dev
+  scope: Cluster
+  names:
+    kind: DataNode
+    listKind: DataNodeList
+    plural: datanodes
+    singular: datanode
+    shortNames:
+    - dn
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Users
+      type: integer
+      jsonPath: .status.userCount
+    - name: Retired
+      type: date
+      jsonPath: .spec.retiredAt
+    - name: Problem
+      type: string
+      jsonPath: .status.disks[*].problem
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    selectableFields:
+    - jsonPath: .status.userCount
+    schema:
+      openAPIV3Schema:
+        description: Which users have directories on one node. Its node agent creates it and keeps it
+          current.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+          spec:
+            properties:
+              retiredAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When an admin declared the node gone. It has no effect once its agent has
+                  reported again.
+              retiredDisks:
+                description: The IDs of lost disks, for which no user waits any longer.
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            description: What `kubectl userruntime retire` has set.
+          status:
+            properties:
+              observedGeneration:
+                default: -1
+                description: The generation that the node agent last saw.
+                type: integer
+              userCount:
+                default: 0
+                description: How many users have a directory on this node.
+                type: integer
+              disks:
+                description: One for each data root.
+                items:
+                  properties:
+                    root:
+                      description: The data root.
+                      maxLength: 1024
+                      type: string
+                    id:
+                      maxLength: 253
+                      type: string
+                      description: A random ID, which is stored in the data root.
+                    scanned:
+                      description: The profiles' paths that have been searched for users.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    occupied:
+                      description: The paths that had users when they were last searched, for any profile
+                        past or present.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    users:
+                      description: The users who have a directory here.
+                      items:
+                        maxLength: 253
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    problem:
+                      maxLength: 2048
+                      type: string
+                      description: Why some of it cannot be searched.
+                  required:
+                  - root
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              knownDisks:
+                description: The disks on any node that are known to hold users. The data roots store
+                  this list.
+                items:
+                  properties:
+                    id:
+                      description: The disk's ID.
+                      maxLength: 253
+                      type: string
+                    node:
+                      description: The node that last had it.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - id
+                  - node
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              filledShares:
+                description: The shared mounts that hold a file on this node.
+                items:
+                  maxLength: 2049
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            description: The node agent's report.
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        type: object
+    subresources:
+      status: {}

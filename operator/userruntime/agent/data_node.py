@@ -1,0 +1,149 @@
+"""The reconciler that keeps this node's DataNode, and its disks' records, current."""
+
+import time
+from functools import partial
+from typing import Any, NamedTuple
+
+from userruntime.agent.report import DiskScan, next_report
+from userruntime.agent.roots import Roots
+from userruntime.agent.scans import RecordKeeper, UserScan
+from userruntime.agent.shares import holds_a_file
+from userruntime.agent.threads import Poller
+from userruntime.api.data_node import DiskRecord, new_data_node, read_report
+from userruntime.api.profile import MountLayout
+from userruntime.api.schema import Json
+from userruntime.api.settings import Settings
+from userruntime.kube.api import MERGE_PATCH, Api
+from userruntime.kube.resources import DATA_NODES, NODES
+from userruntime.manager.cache import Cache, Key
+from userruntime.manager.controller import Controller, Requeue
+from userruntime.manager.queue import Backoff, WorkQueue
+from userruntime.mounts.inventory import data_root_of, split_patterns
+
+_USERS_SECONDS = 0.2
+_SHARES_SECONDS = 1
+_RECORD_SECONDS = 0.5
+# A scan that takes longer, as on a hung filesystem, is left out of the report until it ends.
+_FIRST_SCAN_SECONDS = 2
+# A report lists every user, so a node with many writes it less often.
+_SECONDS_PER_USER = 0.0002
+
+_Path = tuple[str, frozenset[str]]
+"""A path pattern and its reserved names."""
+
+
+class _Profile(NamedTuple):
+    uid: str
+    version: int
+    layout: MountLayout | None
+    """None unless it is an accepted NodeLocal one."""
+
+
+class DataNodeReconciler:
+    """Reports which users have directories on this node. It writes only when that changes."""
+
+    def __init__(self, api: Api, settings: Settings, node: str, roots: Roots) -> None:
+        self._api = api
+        self._settings = settings
+        self._node = node
+        self._roots = roots
+        self._queue: WorkQueue[str] = WorkQueue()
+        self.profiles = Cache(_read_profile, self._enqueue)
+        self.reports = Cache(read_report, self._enqueue)
+        self._keepers = {root.path: RecordKeeper(roots, root, node) for root in roots.data}
+        self._records: dict[str, Poller[DiskRecord]] = {}
+        self._users: dict[_Path, Poller[frozenset[str]]] = {}
+        self._shares: dict[_Path, Poller[bool]] = {}
+        self._next_write_at = 0.0
+
+    async def run(self) -> None:
+        for path, keeper in self._keepers.items():
+            self._records[path] = Poller(keeper, self._enqueue, _RECORD_SECONDS)
+        self._enqueue()
+        backoff = Backoff(first=0.2, longest=10)
+        try:
+            await Controller("dataNode", self._queue, self.reconcile, backoff=backoff).run()
+        finally:
+            for poller in self._pollers():
+                poller.stop()
+
+    async def reconcile(self, name: str) -> Requeue | None:
+        self._follow_profiles()
+        first_scans = [p.started_at + _FIRST_SCAN_SECONDS for p in self._pollers() if not p.has_run]
+        if (wait := max([self._next_write_at, *first_scans]) - time.monotonic()) > 0:
+            return Requeue(wait)
+
+        if self.reports.get(Key("", name)) is None:
+            self.reports.put(
+                await self._api.request("POST", DATA_NODES.path(), new_data_node(name))
+            )
+        reports = {key.name: report for key, report in self.reports.records.items()}
+        own = reports[name]
+        # While a share cannot be read, what we last reported of it stands.
+        filled = [
+            path
+            for (path, _), poller in self._shares.items()
+            if (path in own.status.filled_shares if poller.result is None else poller.result)
+        ]
+        status = next_report(name, list(map(self._scan, self._keepers)), filled, reports)
+        for disk in status.disks:
+            self._keepers[disk.root].wanted = DiskRecord(
+                id=disk.id or "", node=name, occupied=disk.occupied, known_disks=status.known_disks
+            )
+
+        if status != own.status:
+            path = DATA_NODES.path(name=name, sub="status")
+            patch: list[Json] = [{"op": "add", "path": "/status", "value": status.as_json()}]
+            self.reports.put(await self._api.json_patch(path, patch))
+            self._next_write_at = time.monotonic() + status.user_count * _SECONDS_PER_USER
+        is_empty = not any(disk.occupied for disk in status.disks)
+        if own.has_owner != is_empty:
+            await self._set_owner(name, owned=is_empty)
+        return None
+
+    async def _set_owner(self, name: str, *, owned: bool) -> None:
+        """An empty node's report is garbage collected with its Node. One with users must stay."""
+        owners = []
+        if owned:
+            uid = (await self._api.request("GET", NODES.path(name=name)))["metadata"]["uid"]
+            owners.append({"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid})
+        path, patch = DATA_NODES.path(name=name), {"metadata": {"ownerReferences": owners}}
+        self.reports.put(await self._api.request("PATCH", path, patch, content_type=MERGE_PATCH))
+
+    def _follow_profiles(self) -> None:
+        layouts = [profile.layout for profile in self.profiles.records.values() if profile.layout]
+        own, shared = split_patterns(layouts, self._settings)
+        for path in own.items() - self._users.keys():
+            self._users[path] = Poller(UserScan(self._roots, *path), self._enqueue, _USERS_SECONDS)
+        for path in shared.items() - self._shares.keys():
+            job = partial(holds_a_file, self._roots, *path)
+            self._shares[path] = Poller(job, self._enqueue, _SHARES_SECONDS)
+        for path in self._users.keys() - own.items():
+            self._users.pop(path).stop()
+        for path in self._shares.keys() - shared.items():
+            self._shares.pop(path).stop()
+
+    def _scan(self, root: str) -> DiskScan:
+        record = self._records[root]
+        scans = {
+            path: poller
+            for (path, _), poller in self._users.items()
+            if data_root_of(path, self._settings) == root
+        }
+        users = {path: scan.result for path, scan in scans.items() if scan.result is not None}
+        pollers: list[Poller[Any]] = [record, *scans.values()]
+        problems = (p.problem if p.has_run else f"{root} does not answer" for p in pollers)
+        return DiskScan(root, record.result, users, next(filter(None, problems), None))
+
+    def _pollers(self) -> list[Poller[Any]]:
+        return [*self._records.values(), *self._users.values(), *self._shares.values()]
+
+    def _enqueue(self, *_: object) -> None:
+        self._queue.add(self._node)
+
+
+def _read_profile(body: Json) -> _Profile:
+    metadata, accepted = body["metadata"], body.get("status", {}).get("accepted")
+    counts = accepted and body["spec"]["storage"] == "NodeLocal"
+    layout = MountLayout.model_validate(accepted) if counts else None
+    return _Profile(metadata["uid"], int(metadata["resourceVersion"]), layout)

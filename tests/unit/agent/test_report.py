@@ -1,0 +1,178 @@
+"""Reports from real directories, and what the operator concludes from them."""
+
+import os
+
+import pytest
+
+from tests.support.objects import DATA, NOTES, SETTINGS, UPLOADS, validated_profile
+from userruntime.agent.report import DiskScan, next_report
+from userruntime.agent.roots import Roots
+from userruntime.agent.scans import RecordKeeper, UserScan
+from userruntime.agent.shares import holds_a_file, summarize
+from userruntime.api.data_node import DataNodeSpec, DataNodeStatus, NodeReport
+from userruntime.api.names import DISK_RECORD
+from userruntime.api.node import Node
+from userruntime.api.reasons import Refusal
+from userruntime.files.disk import read_disk_record
+from userruntime.mounts.inventory import Inventory
+
+PATH = UPLOADS["hostPath"]
+PROFILE = validated_profile()
+
+
+class Machine:
+    """A node's disk, and its agent's scans and record."""
+
+    def __init__(self, path, name, *users):
+        self.name, self.path, self.data = name, path, path / "data-0"
+        for directory in ("state", "data-0/uploads", *(f"data-0/uploads/{u}" for u in users)):
+            (path / directory).mkdir(parents=True)
+        self.boot(name)
+
+    def boot(self, name):
+        self.name, self.roots = name, Roots(SETTINGS, self.path, self.path / "state")
+        self.keeper = RecordKeeper(self.roots, self.roots.data[0], name)
+
+    def report(self, reports, searched=(PATH,)):
+        reports.setdefault(
+            self.name, NodeReport("uid", 1, 1, DataNodeSpec(), DataNodeStatus(), set())
+        )
+        try:
+            record, problem = self.keeper(), None
+            users = {path: UserScan(self.roots, path, ())() for path in searched}
+        except Refusal as refusal:
+            record, problem, users = None, refusal.message, {}
+        status = next_report(self.name, [DiskScan(DATA, record, users, problem)], [], reports)
+        (disk,) = status.disks
+        reports[self.name] = reports[self.name]._replace(status=status, users=set(disk.users))
+        if record:
+            wanted = {"occupied": disk.occupied, "known_disks": status.known_disks}
+            self.keeper.wanted = record.model_copy(update=wanted)
+            self.keeper()
+
+
+def settle(reports, *machines, **options):
+    for machine in machines * 2:
+        machine.report(reports, **options)
+    return reports
+
+
+def awaited(reports, *nodes, down=(), profile=PROFILE):
+    known = {
+        name: Node(
+            "uid", 1, 0, name not in down, cordoned=False, repels_pods=False, is_data_node=True
+        )
+        for name in (*nodes, *down)
+    }
+    return sorted(Inventory(reports, known, SETTINGS).awaited(profile))
+
+
+@pytest.fixture
+def machines(tmp_path):
+    """Two with users and one without, which have run together."""
+    users = {"a": ["ann"], "b": ["bob"], "empty": []}
+    made = [Machine(tmp_path / name, name, *own) for name, own in users.items()]
+    settle({}, *made)
+    return made
+
+
+def test_after_a_rebuild_any_one_disk_tells_which_are_still_to_come(machines):
+    a, b, empty = machines
+    reports = settle({}, empty)
+    assert awaited(reports, "empty") == ["a", "b"]
+    assert awaited(settle(reports, a), "empty", "a") == ["b"]
+    assert awaited(settle(reports, b), "empty", "a", "b") == []
+    assert awaited(settle({}, a, b), "a", "b") == []  # the one that never held a user
+
+
+def test_a_disk_counts_under_a_new_node_name_and_a_name_does_not_count_without_its_disk(
+    machines, tmp_path
+):
+    a, b, _ = machines
+    reports = settle({}, a, Machine(tmp_path / "blank", "b"))
+    assert awaited(reports, "a", "b") == ["b"]
+    b.boot("c")
+    assert awaited(settle(reports, b), "a", "b", "c") == []
+    assert read_disk_record(b.data).node == "c"
+
+
+def test_a_retired_or_emptied_disk_is_not_awaited_after_the_next_rebuild_either(machines):
+    a, b, empty = machines
+    reports = settle({}, a, empty)
+    spec = DataNodeSpec.model_validate({"retiredAt": 1, "retiredDisks": [b.keeper().id]})
+    reports["b"] = NodeReport("uid", 1, 2, spec, DataNodeStatus(), set())
+    assert awaited(reports, "a", "empty", down=["b"]) == []
+    (a.data / "uploads/ann").rmdir()
+    settle(reports, a, empty)
+    assert awaited(settle({}, empty), "empty") == []
+
+
+def test_an_unmounted_disk_keeps_its_users(machines):
+    a, b, _ = machines
+    reports = settle({}, a, b)
+    b.data.rename(b.path / "unmounted")
+    b.data.mkdir()
+    settle(reports, b)
+    assert (reports["b"].users, awaited(reports, "a", "b")) == ({"bob"}, [])
+    assert "not mounted" in reports["b"].status.disks[0].problem
+    assert list(b.data.iterdir()) == []
+
+
+def test_a_path_that_was_not_searched_is_awaited_of_a_dead_node_only_if_it_had_users(machines):
+    a, b, empty = machines
+    reports = settle(settle({}, b, empty, searched=()), a, searched=(PATH, NOTES["hostPath"]))
+    assert awaited(reports, "a", "b", "empty") == ["b", "empty"]
+    assert awaited(reports, "a", down=["b", "empty"]) == ["b"]
+    assert (
+        awaited(reports, "a", down=["b", "empty"], profile=validated_profile(mounts=[NOTES])) == []
+    )
+
+
+def test_a_scan_finds_users_and_nothing_else_and_sees_each_change(tmp_path):
+    machine = Machine(tmp_path, "a")
+    for name in ("team/dm-7/dm-9", "team/group-1", "team/dm-admin", ".userruntime-aside/dm-8"):
+        (machine.data / "chat" / name).mkdir(parents=True)
+    (machine.data / "chat/team/dm-file").touch()
+    (machine.data / "chat/team/dm-link").symlink_to("/nowhere")
+    scan = UserScan(machine.roots, f"{DATA}/chat/*/dm-{{user}}", ["admin"])
+    assert scan() == {"7", "link"}
+    for number in range(50):
+        (machine.data / f"chat/team/dm-{number}x").mkdir()
+        assert f"{number}x" in scan()
+
+
+def test_users_directly_in_the_data_root_are_found(tmp_path):
+    machine = Machine(tmp_path, "a")
+    assert UserScan(machine.roots, f"{DATA}/{{user}}", ())() == {"uploads"}
+
+
+def test_a_link_above_the_users_is_a_problem_and_not_an_empty_node(tmp_path):
+    machine = Machine(tmp_path, "a", "ann")
+    (machine.data / "notes").symlink_to("uploads")
+    with pytest.raises(OSError, match="symbolic link"):
+        UserScan(machine.roots, NOTES["hostPath"], ())()
+
+
+def test_a_damaged_record_is_never_replaced(machines):
+    record = machines[0].data / DISK_RECORD
+    record.write_text("{")
+    with pytest.raises(OSError, match="is damaged"):
+        machines[0].keeper()
+    assert record.read_text() == "{"
+
+
+def test_a_shares_digest_follows_its_files_and_not_their_times_or_empty_directories(machines):
+    def digest(machine):
+        return summarize(machine.roots, {f"{DATA}/share": ()})[f"{DATA}/share"][
+            f"{DATA}/share"
+        ].digest
+
+    a, b, _ = machines
+    for machine in (a, b):
+        (machine.data / f"share/only-{machine.name}").mkdir(parents=True)
+        assert not holds_a_file(machine.roots, f"{DATA}/share", ())
+        (machine.data / "share/version").write_text("1")
+    os.utime(a.data / "share/version", (0, 0))
+    assert digest(a) == digest(b) != 0
+    (b.data / "share/version").write_text("2")
+    assert digest(a) != digest(b)
