@@ -46,10 +46,12 @@ def read_until(process, stage):
 
 def test_a_move_keeps_everything_waits_for_a_hold_and_outlives_a_sync(world, disks, plugin):
     old, new = disks.nodes[:2]
-    odd = {"name": "odd", "hostPath": f"{world.root}/a 'b' $(c)*/{{user}}", "mountPath": "/odd"}
-    world.profile(mounts=world.mounts(odd))
-    name = start_on(world, old)
-    world.exec(name, "echo odd >/odd/f")
+    world.profile(workspaces={"root": f"{world.root}/chat", "allow": [{"path": "*/{user}"}]})
+    teams = ["a 'b' $(c)", "a*"]
+    name = start_on(world, old, workspaces=[f"{team}/{world.user()}" for team in teams])
+    world.exec(
+        name, f'cd {world.root}/chat; for team in *; do echo "$team" >"$team"/{name}/f; done'
+    )
     disks.run(
         old,
         f"""cd {world.uploads()}; mkdir -m 2750 closed; echo a >closed/a; chown -R 33:44 closed
@@ -72,7 +74,8 @@ def test_a_move_keeps_everything_waits_for_a_hold_and_outlives_a_sync(world, dis
 
     assert (node_of(world, name), disks.run(new, describe)) == (new, before)
     assert int(disks.run(new, f"du -k {world.uploads()}/sparse").split()[0]) < 100
-    assert world.exec(name, f"cat /odd/f {world.root}/share/f").stdout == "odd\nshared\n"
+    others = world.exec(name, f"cd {world.root}; cat chat/*/*/f share/f").stdout
+    assert others.splitlines() == [*teams, "shared"]
     assert disks.run(old, f"cd {world.root}/uploads; ls; cat .userruntime-aside/*/*/late") == "late"
 
     uid, (home,) = world.ready(name), world.homes(name)

@@ -19,12 +19,15 @@ _KEEP_EVERYTHING = (
     *("--xattrs", "--filter=-x! user.*"),
 )
 # As rsync's remote shell: tell us the command for the other side, then be the pipe to it.
-_REMOTE_SHELL = """sh -c 'shift; echo "$*" >&4; exec 5<&0; cat <&5 >&4 & exec cat <&3' rsh"""
+# busybox's `cat` would splice, and hold the pipe's lock while it waits for more.
+_PIPE = "dd bs=256k 2>/dev/null"
+_REMOTE_SHELL = f"""sh -c 'shift; echo "$*" >&4; exec 5<&0; {_PIPE} <&5 >&4 & {_PIPE} <&3' rsh"""
 # Kubernetes can lose the exit code of a command that leaves input unread. So say when rsync has
 # ended, and read on until the input is closed.
 _THEN_DRAIN = r'; code=$?; printf "\0" >&2; cat >/dev/null; exit $code'
 _SENDER = 'exec 3<&0 4>&1; rsync "$@" </dev/null >&2' + _THEN_DRAIN
-_RECEIVER = '"$@"' + _THEN_DRAIN
+# The destination is not an argument of rsync, which would expand wildcards in it.
+_RECEIVER = 'cd "$1" && shift && "$@"' + _THEN_DRAIN
 _CHANGE = "change: "
 _SOURCE_CHANGED_CODES = (23, 24)
 _MESSAGE_BYTES = 64 * 1024
@@ -63,14 +66,16 @@ async def _run(
     arguments = [
         *(*_KEEP_EVERYTHING, "--delete", "--compress", "--compress-choice=lz4", *options),
         *("--protect-args", "--blocking-io", f"--rsh={_REMOTE_SHELL}"),
-        *(*sources, f"target:{destination}/"),
+        *(*sources, "target:."),
     ]
     async with _start(link.cluster, link.source, _SENDER, arguments) as sender:
         command = await sender.first_line()
         if not command.startswith("rsync --server "):
             raise Problem(f"{link.source.node}: rsync did not start: {sender.last_words()}")
         async with (
-            _start(link.cluster, link.target, _RECEIVER, command.split()) as receiver,
+            _start(
+                link.cluster, link.target, _RECEIVER, [destination, *command.split()]
+            ) as receiver,
             asyncio.TaskGroup() as tasks,
         ):
             tasks.create_task(sender.relay_to(receiver, link.progress.advance))
