@@ -89,7 +89,8 @@ spec:
                     id:
                       maxLength: 253
                       type: string
-                      description: A random ID, which is stored in the data root.
+                      description: A random ID, which is stored in the data root. Missing if that file
+                        cannot be read.
                     scanned:
                       description: The profiles' paths that have been searched for users.
                       items:

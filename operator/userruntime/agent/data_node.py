@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from userruntime.agent.report import DiskScan, next_report
 from userruntime.agent.roots import Roots
-from userruntime.agent.scans import RecordKeeper, UserScan
+from userruntime.agent.scans import FoundUsers, RecordKeeper, UserScan
 from userruntime.agent.shares import holds_a_file
 from userruntime.agent.threads import Poller
 from userruntime.api.data_node import DiskRecord, new_data_node, read_report
@@ -52,7 +52,7 @@ class DataNodeReconciler:
         self.reports = Cache(read_report, self._enqueue)
         self._keepers = {root.path: RecordKeeper(roots, root, node) for root in roots.data}
         self._records: dict[str, Poller[DiskRecord]] = {}
-        self._users: dict[_Path, Poller[frozenset[str]]] = {}
+        self._users: dict[_Path, Poller[FoundUsers]] = {}
         self._shares: dict[_Path, Poller[bool]] = {}
         self._next_write_at = 0.0
 
@@ -85,7 +85,10 @@ class DataNodeReconciler:
             for (path, _), poller in self._shares.items()
             if (path in own.status.filled_shares if poller.result is None else poller.result)
         ]
-        status = next_report(name, list(map(self._scan, self._keepers)), filled, reports)
+        scans = [self._scan(root) for root in self._keepers]
+        if None in scans:
+            return None  # the scan that is behind enqueues us when it has caught up
+        status = next_report(name, list(filter(None, scans)), filled, reports)
         for disk in status.disks:
             self._keepers[disk.root].wanted = DiskRecord(
                 id=disk.id or "", node=name, occupied=disk.occupied, known_disks=status.known_disks
@@ -123,14 +126,19 @@ class DataNodeReconciler:
         for path in self._shares.keys() - shared.items():
             self._shares.pop(path).stop()
 
-    def _scan(self, root: str) -> DiskScan:
+    def _scan(self, root: str) -> DiskScan | None:
+        """None just after another disk has appeared there, until every scan has seen it."""
         record = self._records[root]
         scans = {
             path: poller
             for (path, _), poller in self._users.items()
             if data_root_of(path, self._settings) == root
         }
-        users = {path: scan.result for path, scan in scans.items() if scan.result is not None}
+        disk_id = record.result and record.result.id
+        found = {path: scan.result for path, scan in scans.items() if scan.result}
+        users = {path: result.users for path, result in found.items() if result.disk_id == disk_id}
+        if record.result and any(not scans[path].problem for path in found.keys() - users.keys()):
+            return None
         pollers: list[Poller[Any]] = [record, *scans.values()]
         problems = (p.problem if p.has_run else f"{root} does not answer" for p in pollers)
         return DiskScan(root, record.result, users, next(filter(None, problems), None))

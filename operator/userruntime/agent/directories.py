@@ -1,15 +1,17 @@
-"""Checks a pod's directories and makes the missing ones. Contents are never touched."""
+"""Checks a pod's directories and makes the missing ones. No file is ever deleted."""
 
 import logging
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from userruntime.agent.roots import Root, Roots
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.files.walk import (
+    PARENT_MODE,
     NotARealDirectory,
     Owner,
     closing_fd,
@@ -17,8 +19,9 @@ from userruntime.files.walk import (
     open_beneath,
 )
 from userruntime.mounts import paths
-from userruntime.mounts.planner import PlannedMount
+from userruntime.mounts.planner import HostMount, PlannedMount
 from userruntime.pod.identity import RunAs
+from userruntime.pod.subdirectories import Subdirectory
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +64,46 @@ def prepare(
         _prepare_one(roots.holding(mount.host_mount.host_path), mount, identity)
     if history and not own <= known:
         _remember(history, own - known)
+
+
+def provide_subdirectories(roots: Roots, needed: Iterable[Subdirectory], identity: RunAs) -> None:
+    owner = Owner(identity.uid, identity.gid)
+    for mount, names, _ in needed:
+        root = roots.holding(mount.host_path)
+        # A full disk must not keep a user from deleting files, so the kubelet may still try.
+        with suppress(OSError), root.open(mount.host_path) as top, ExitStack() as stack:
+            parent = top
+            for depth, name in enumerate(names):
+                if _is_link_to_directory(root, mount, parent, names[: depth + 1]):
+                    break
+                parent = stack.enter_context(closing_fd(_open_or_make(parent, name, owner)))
+                # Not one that is closed to the user, who could have renamed it into this place.
+                found = os.fstat(parent)
+                if found.st_uid == 0 != owner.uid and found.st_mode & stat.S_IROTH:
+                    os.fchown(parent, *owner)
+
+
+def _is_link_to_directory(root: Root, mount: HostMount, parent: int, names: Sequence[str]) -> bool:
+    """One within the same mount, which serves as well as the directory itself."""
+    try:
+        target = os.readlink(names[-1], dir_fd=parent)
+    except OSError:
+        return False
+    in_pod = os.path.normpath(os.path.join(mount.mount_path, *names[:-1], target))
+    beneath = paths.relative_to(in_pod, mount.mount_path)
+    if beneath is not None:
+        with suppress(OSError), root.open(mount.host_path) as top:
+            os.close(open_beneath(top, beneath))
+            return True
+    return False
+
+
+def _open_or_make(parent: int, name: str, owner: Owner) -> int:
+    try:
+        return open_beneath(parent, [name], create_mode=PARENT_MODE, owner=owner)
+    except NotARealDirectory:  # it would keep the pod, or every command in it, from starting
+        os.rename(name, f"{name}.moved-{time.time_ns()}", src_dir_fd=parent, dst_dir_fd=parent)
+        return open_beneath(parent, [name], create_mode=PARENT_MODE, owner=owner)
 
 
 def _remember(history: Path, directories: set[str]) -> None:

@@ -8,6 +8,7 @@ from userruntime.api.schema import Json
 from userruntime.pod.config import PodConfig, read_config
 from userruntime.pod.identity import RunAs, read_identity
 from userruntime.pod.observed import ObservedPod, main_container, read_pod
+from userruntime.pod.subdirectories import Subdirectory, needed_subdirectories
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,6 +20,7 @@ class LocalPod:
     token: str | None
     """The clearance file's name. None if the operator did not build this pod."""
     identity: RunAs
+    subdirectories: tuple[Subdirectory, ...]
 
     @property
     def uid(self) -> str:
@@ -30,9 +32,10 @@ class LocalPod:
 
 
 def read_local_pod(pod: Json) -> LocalPod:
-    config = read_config(pod)
+    config, observed = read_config(pod), read_pod(pod)
     return LocalPod(
-        observed=read_pod(pod),
+        observed=observed,
+        subdirectories=needed_subdirectories(pod["spec"], observed.host_mounts),
         config=config,
         token=_token(pod["spec"]),
         identity=read_identity(pod["spec"], main_container(pod, config)),

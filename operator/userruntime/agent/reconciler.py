@@ -7,7 +7,7 @@ from functools import partial
 
 from userruntime.agent.cgroups import has_cgroup
 from userruntime.agent.clearance import Clearances, Cleared
-from userruntime.agent.directories import prepare
+from userruntime.agent.directories import prepare, provide_subdirectories
 from userruntime.agent.pods import LocalPod, read_local_pod
 from userruntime.agent.roots import AgentVolumes, Roots
 from userruntime.agent.threads import in_own_thread
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 # More than a node has pods, so a hung filesystem holds up only the pods that use it.
 _WORKERS = 1000
 _RETRY = Requeue(2)
+_CHECK_WORKING_DIRECTORY = Requeue(1)
 _POLL_PROCESSES = Requeue(0.2)
 _FILESYSTEM_SECONDS = 10
 # A normal start is over by then. Until then we write no condition, which saves a write per start.
@@ -102,6 +103,11 @@ class ClearanceReconciler:
             if not refused_before and waited < _SILENT_SECONDS:
                 return Requeue(_SILENT_SECONDS - waited)
             await self._report(key, local, ClearanceReason.CLEARED, "the directories are ready")
+        if working := [needed for needed in local.subdirectories if needed.is_working_directory]:
+            await in_own_thread(
+                partial(provide_subdirectories, self.roots, working, local.identity)
+            )
+            return _CHECK_WORKING_DIRECTORY
         return None
 
     def _retire_predecessors(self, key: Key, current: LocalPod | None) -> Cleared | None:
@@ -128,14 +134,18 @@ class ClearanceReconciler:
             message = "the pod's mounts do not match its mount fingerprint; admission altered them"
             raise Refusal(Reason.INVALID_MOUNTS, message)
         home = await self._require_home(config.user) if config.node_local else None
-        job = partial(
-            prepare,
-            self.roots,
-            [PlannedMount(mount, config.mounts[mount.name]) for mount in mounts],
-            local.identity,
-            history=home and self._volumes.state / f"home-{home.uid}",  # a new home has none
-            expects_data=config.expects_data,
-        )
+        planned = [PlannedMount(mount, config.mounts[mount.name]) for mount in mounts]
+
+        def job() -> None:
+            prepare(
+                self.roots,
+                planned,
+                local.identity,
+                history=home and self._volumes.state / f"home-{home.uid}",  # a new home has none
+                expects_data=config.expects_data,
+            )
+            provide_subdirectories(self.roots, local.subdirectories, local.identity)
+
         preparing = in_own_thread(job)
         if not (await asyncio.wait([preparing], timeout=_FILESYSTEM_SECONDS))[0]:
             host_paths = ", ".join(mount.host_path for mount in mounts)

@@ -52,7 +52,7 @@ def _disk_status(scan: DiskScan, previous: DiskStatus | None) -> DiskStatus:
     occupied = set(scan.record.occupied if scan.record else ()) - scan.users.keys()
     return DiskStatus(
         root=scan.root,
-        id=scan.record and scan.record.id,
+        id=scan.record.id if scan.record else None,
         scanned=sorted(scan.users),
         occupied=sorted(occupied | {path for path, users in scan.users.items() if users}),
         users=sorted(set().union(*scan.users.values())),

@@ -24,6 +24,14 @@ class _Listing(NamedTuple):
     users: frozenset[str]
 
 
+class FoundUsers(NamedTuple):
+    """The result of one scan."""
+
+    disk_id: str
+    """Another disk can be mounted at any time, and its users must not be credited to this one."""
+    users: frozenset[str]
+
+
 class UserScan:
     """Finds the users who have a directory under one pattern, and reads nothing inside those."""
 
@@ -35,9 +43,10 @@ class UserScan:
         self._listings: dict[tuple[str, ...], _Listing] = {}
         self._users: frozenset[str] = frozenset()
 
-    def __call__(self) -> frozenset[str]:
+    def __call__(self) -> FoundUsers:
         root = self._roots.holding(self._path)
         self._roots.require_mounted(root)
+        record = read_disk_record(root.mounted_at)
         parents = root.matching(self._pattern[:-1], self._reserved, self._fail)
         listings = {names: self._list(names, parent) for names, parent in parents}
         if not listings:
@@ -45,7 +54,7 @@ class UserScan:
         if listings != self._listings:
             self._listings = listings
             self._users = frozenset().union(*(listing.users for listing in listings.values()))
-        return self._users
+        return FoundUsers(record.id if record else "", self._users)
 
     def _list(self, names: tuple[str, ...], parent: int) -> _Listing:
         found, old = os.fstat(parent), self._listings.get(names)
@@ -98,9 +107,12 @@ class RecordKeeper:
         if not self._named_node:  # only once: nodes that mount one filesystem would take turns
             record = record.model_copy(update={"node": self._node})
         if record != stored:
-            with self._root.open_base() as base, StagedFile(base) as staged:
-                staged.file.write(record.model_dump_json().encode())
-                staged.sync(0o644, owner=None)
-                staged.publish(base, DISK_RECORD)
+            try:
+                with self._root.open_base() as base, StagedFile(base) as staged:
+                    staged.file.write(record.model_dump_json().encode())
+                    staged.sync(0o644, owner=None)
+                    staged.publish(base, DISK_RECORD)
+            except OSError:  # a full disk must still be reported
+                return stored or DiskRecord(id="", node=self._node)
         self._named_node = True
         return record

@@ -30,7 +30,7 @@ class DiskStatus(Observed):
     root: Annotated[str, Field(max_length=1024)]
     """The data root."""
     id: Word | None = None
-    """A random ID, which is stored in the data root."""
+    """A random ID, which is stored in the data root. Missing if that file cannot be read."""
     scanned: Paths = Field(default_factory=list)
     """The profiles' paths that have been searched for users."""
     occupied: Paths = Field(default_factory=list)
@@ -95,6 +95,9 @@ class NodeReport(NamedTuple):
     def counts(self) -> bool:
         """False if it is retired, or has no status yet, as when it was restored from a backup."""
         return self.status.observed_generation > 0 and not self.retired
+
+    def holds(self, user: str) -> bool:
+        return self.counts and user in self.users
 
 
 def read_report(body: Json) -> NodeReport:

@@ -1,11 +1,10 @@
 """The user's files on this machine, for calls that need no pod."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from userruntime.api.home import read_home
 from userruntime.api.runtime import RuntimeSpec
-from userruntime.api.settings import Settings
 from userruntime.client.failures import as_client_errors
 from userruntime.client.profiles import accepted_profile, awaited_nodes
 from userruntime.errors import DataNotHere
@@ -15,7 +14,6 @@ from userruntime.files.host import HostFiles
 from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
 from userruntime.kube.homes import create_home, find_home, read_reports
-from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.planner import PlannedMount, plan_mounts
 from userruntime.mounts.profiles import ValidProfile
 from userruntime.pod.identity import template_identity
@@ -79,37 +77,41 @@ class HostAccess:
         has_directory = any(map(self._disk.has, own))
         with as_client_errors():
             home = await find_home(self._api, user)
-            if home and writing and (target := home.moving_to or profile.moving_to):
+            if writing and (target := (home and home.moving_to) or profile.moving_to):
                 raise DataNotHere(f"user {user} is being moved to {target}")
-            if home and here and (home.node != here or has_directory):
-                _require_same(user, home.node, here)
-                return
-
-            # The rare cases, which need the nodes' reports.
-            reports = await read_reports(self._api)
-            holders = Inventory(reports, {}, Settings()).holders(user)
             if here is None:
                 # We see only part of a data root. If one node has the user, that part is its.
+                holders = await self._holders(user)
                 if not has_directory or len(holders) != 1:
                     raise DataNotHere(f"this machine has no data root that holds user {user}")
-                _require_same(user, home.node if home else holders[0], holders[0])
+                here = holders[0]
+            _require_here(user, [home.node if home else profile.node or here], here)
+            if home and has_directory:
                 return
-            for node in (*holders, profile.node or here):
-                _require_same(user, node, here)
-            if not has_directory and not holders:
+
+            holders = await self._holders(user)
+            if not has_directory and here not in holders:
+                if home and home.edited:
+                    raise DataNotHere(f"the directories of user {user} have not reached {here}")
                 if waiting := await awaited_nodes(self._api, profile.name):
                     raise DataNotHere(f"user {user} may have data on another node: {waiting}")
-                for node in Inventory(await read_reports(self._api), {}, Settings()).holders(user):
-                    _require_same(user, node, here)
+                holders = await self._holders(user)
+            if home is None or here not in holders:
+                _require_here(user, holders, here)
             if writing and home is None:
                 # Before the first directory, or a pod that starts now could land on another node.
-                _require_same(user, read_home(await create_home(self._api, user, here)).node, here)
+                created = read_home(await create_home(self._api, user, here))
+                _require_here(user, [created.node], here)
+
+    async def _holders(self, user: str) -> list[str]:
+        reports = await read_reports(self._api)
+        return [name for name, report in reports.items() if report.holds(user)]
 
 
 def _host_paths(mounts: Sequence[PlannedMount]) -> list[str]:
     return [mount.host_mount.host_path for mount in mounts]
 
 
-def _require_same(user: str, node: str, here: str) -> None:
-    if node != here:
-        raise DataNotHere(f"the directories of user {user} are on {node}, and this is {here}")
+def _require_here(user: str, nodes: Iterable[str], here: str) -> None:
+    if elsewhere := [node for node in nodes if node != here]:
+        raise DataNotHere(f"user {user} is on {' and '.join(elsewhere)}, and this is {here}")

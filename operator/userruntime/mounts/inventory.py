@@ -98,7 +98,8 @@ class Inventory:
             if name not in self._nodes or not self._nodes[name].ready:
                 # It cannot search until it is back. Wait only if its disks say there are users.
                 unscanned &= {path for disk in disks for path in disk.occupied}
-            if unscanned and name != target:
+            # A record that cannot be read may name other disks, so the target is not exempt then.
+            if unscanned and (name != target or any(disk.id is None for disk in disks)):
                 problem = next((f": {disk.problem}" for disk in disks if disk.problem), "")
                 awaited.setdefault(name, f"has not searched {min(unscanned)} yet{problem}")
         return awaited

@@ -78,7 +78,9 @@ def require_data_accounted_for(state: ObservedState, desired: DesiredPod) -> Non
 def moving_to(state: ObservedState) -> str | None:
     """The node that `move` is taking the user to, once it needs their pods stopped."""
     profile = state.profiles.valid.get(state.runtime.spec.profile_name)
-    if profile is None or profile.spec.storage != "NodeLocal":
+    if profile is None:  # an invalid profile leaves its pods running, and they too must stop
+        return state.home.moving_to if state.home and state.pod and state.pod.node_local else None
+    if profile.spec.storage != "NodeLocal":
         return None
     return (state.home and state.home.moving_to) or profile.moving_to
 

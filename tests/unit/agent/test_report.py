@@ -1,10 +1,13 @@
 """Reports from real directories, and what the operator concludes from them."""
 
+import asyncio
+import itertools
 import os
 
 import pytest
 
 from tests.support.objects import DATA, NOTES, SETTINGS, UPLOADS, validated_profile
+from userruntime.agent.data_node import DataNodeReconciler
 from userruntime.agent.report import DiskScan, next_report
 from userruntime.agent.roots import Roots
 from userruntime.agent.scans import RecordKeeper, UserScan
@@ -39,7 +42,7 @@ class Machine:
         )
         try:
             record, problem = self.keeper(), None
-            users = {path: UserScan(self.roots, path, ())() for path in searched}
+            users = {path: UserScan(self.roots, path, ())().users for path in searched}
         except Refusal as refusal:
             record, problem, users = None, refusal.message, {}
         status = next_report(self.name, [DiskScan(DATA, record, users, problem)], [], reports)
@@ -135,15 +138,15 @@ def test_a_scan_finds_users_and_nothing_else_and_sees_each_change(tmp_path):
     (machine.data / "chat/team/dm-file").touch()
     (machine.data / "chat/team/dm-link").symlink_to("/nowhere")
     scan = UserScan(machine.roots, f"{DATA}/chat/*/dm-{{user}}", ["admin"])
-    assert scan() == {"7", "link"}
+    assert scan().users == {"7", "link"}
     for number in range(50):
         (machine.data / f"chat/team/dm-{number}x").mkdir()
-        assert f"{number}x" in scan()
+        assert f"{number}x" in scan().users
 
 
 def test_users_directly_in_the_data_root_are_found(tmp_path):
     machine = Machine(tmp_path, "a")
-    assert UserScan(machine.roots, f"{DATA}/{{user}}", ())() == {"uploads"}
+    assert UserScan(machine.roots, f"{DATA}/{{user}}", ())().users == {"uploads"}
 
 
 def test_a_link_above_the_users_is_a_problem_and_not_an_empty_node(tmp_path):
@@ -176,3 +179,42 @@ def test_a_shares_digest_follows_its_files_and_not_their_times_or_empty_director
     assert digest(a) == digest(b) != 0
     (b.data / "share/version").write_text("2")
     assert digest(a) != digest(b)
+
+
+async def test_the_reconciler_follows_a_disk_that_is_mounted_late(machines, tmp_path):
+    class Api:
+        async def json_patch(self, _, patch):
+            written.append(DataNodeStatus.model_validate(patch[0]["value"]))
+            return body(status=patch[0]["value"])
+
+        async def request(self, *_, **__):
+            return body(status=written[-1].as_json() if written else {})
+
+    def body(**fields):
+        metadata = {
+            "name": "b",
+            "uid": "u",
+            "generation": 1,
+            "resourceVersion": str(next(versions)),
+        }
+        return {"metadata": metadata, "spec": {}, **fields}
+
+    async def until(check):
+        async with asyncio.timeout(30):
+            while not check():
+                await asyncio.sleep(0.02)
+
+    written, versions, real = [], itertools.count(1), machines[1]
+    blank, real_id = Machine(tmp_path / "blank", "b"), real.keeper().id
+    reconciler = DataNodeReconciler(Api(), SETTINGS, "b", blank.roots)
+    accepted = {"accepted": PROFILE.layout.as_json()}
+    reconciler.profiles.put(body(spec={"storage": "NodeLocal"}, status=accepted))
+    running = asyncio.create_task(reconciler.run())
+    await until(lambda: written)
+    blank.data.rename(tmp_path / "covered")
+    real.data.rename(blank.data)
+    await until(lambda: written[-1].user_count)
+    running.cancel()
+    await asyncio.wait([running])
+    assert {disk.id for status in written for disk in status.disks if disk.users} == {real_id}
+    assert [known.node for known in written[-1].known_disks if known.id != real_id] == ["a"]

@@ -19,7 +19,7 @@ from userruntime.cli.homes.survey import (
 from userruntime.kube.api import Api, ApiError
 from userruntime.kube.homes import read_reports
 from userruntime.kube.resources import HOMES, RUNTIMES
-from userruntime.mounts.inventory import Inventory, describe_awaited
+from userruntime.mounts.inventory import describe_awaited
 
 
 async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | None) -> int:
@@ -43,7 +43,9 @@ async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | 
             for runtime in runtimes:
                 await _delete(api, RUNTIMES.path(runtime.metadata.namespace, runtime.metadata.name))
             await wait_until_none(
-                partial(pods_of_users, cluster, [user]), timeout, "is still running"
+                partial(pods_of_users, cluster, [user], node_local_only=False),
+                timeout,
+                "is still running",
             )
         label = aside_label("offboarded")
         for node in disks.values():  # in turn: on Shared storage the first finds them all
@@ -79,7 +81,8 @@ async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | 
 
 
 async def _holders(cluster: Cluster, user: str) -> list[str]:
-    return Inventory(await read_reports(cluster.api), {}, await cluster.settings()).holders(user)
+    reports = await read_reports(cluster.api)
+    return [name for name, report in reports.items() if report.holds(user)]
 
 
 async def _delete(api: Api, path: str) -> None:

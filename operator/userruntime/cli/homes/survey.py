@@ -22,6 +22,7 @@ from userruntime.mounts import paths
 from userruntime.mounts.inventory import Inventory, Patterns, split_patterns
 from userruntime.mounts.overlap import find_conflict
 from userruntime.mounts.profiles import assume_valid
+from userruntime.pod.observed import read_pod
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +103,11 @@ async def runtimes_of(cluster: Cluster, users: Collection[str]) -> list[UserRunt
 
 
 async def pods_of_users(
-    cluster: Cluster, users: Collection[str], profiles: Collection[str] = ()
+    cluster: Cluster,
+    users: Collection[str],
+    profiles: Collection[str] = (),
+    *,
+    node_local_only: bool,
 ) -> list[str]:
     """The names of these users' pods, and of these profiles' pods."""
     selector = names.HOME_LABEL
@@ -115,6 +120,7 @@ async def pods_of_users(
         async for pod in cluster.api.list(PODS.path(namespace), labelSelector=selector)
         if pod["metadata"]["labels"][names.HOME_LABEL] in wanted
         or pod["metadata"]["labels"].get(names.PROFILE_LABEL) in profiles
+        if not node_local_only or read_pod(pod).node_local
     ]
 
 

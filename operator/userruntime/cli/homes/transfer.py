@@ -162,7 +162,7 @@ class Transfer:
     async def _stop(self) -> None:
         await self._mark(self.target.node)
         profiles = [profile.metadata.name for profile in self.profiles]
-        running = partial(pods_of_users, self.cluster, self.users, profiles)
+        running = partial(pods_of_users, self.cluster, self.users, profiles, node_local_only=True)
         await wait_until_none(running, self.timeout, "is still running")
         if profiles:  # users may have come while we copied, and no more can now
             survey = await take_survey(self.cluster)
