@@ -2,7 +2,6 @@
 
 import json
 import stat
-from dataclasses import replace
 
 import pytest
 import yaml
@@ -10,53 +9,41 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dev.record_docker import FIXTURES, ROOT
-from tests.support.plugin import Plugin
-from userruntime.api.settings import Settings
-from userruntime.cli.docker.command_line import read_command_line
+from tests.unit.cli.importing import (
+    IMPORT,
+    imported,
+    main_container,
+    of_user,
+    parsed,
+    plugin,
+    refused,
+    specs,
+)
 from userruntime.cli.docker.container import Bind
-from userruntime.cli.docker.convert import Choices, convert
 from userruntime.cli.docker.inspect import read_inspect
 from userruntime.cli.docker.secrets import looks_secret
 from userruntime.cli.flags import Problem
 
-plugin = Plugin()
-IMPORT = ("import", "docker", "--node=node-1")
 fuzzed = settings(derandomize=True, deadline=None, max_examples=300)
-
-
-def parsed(*words, environment=None):
-    return read_command_line(words, environment or {}, lambda name: (FIXTURES / name).read_text())
-
-
-def imported(*containers, **choices):
-    choices = Choices(profile="p", node="node-1", **choices)
-    return convert(containers, choices, Settings(), "userruntime")
-
-
-def of_user(user, *more, command=()):
-    own = f"/opt/mao-data/u/{user}"
-    return parsed(f"--name=c-{user}", "-v", f"{own}:{own}", *more, "image", *command)
-
-
-def specs(objects, kind):
-    return {one["metadata"]["name"]: one["spec"] for one in objects if one["kind"] == kind}
-
-
-def main_container(objects):
-    return objects[0]["spec"]["template"]["spec"]["containers"][0]
 
 
 @pytest.mark.parametrize("name", ["per-user", "per-agent"])
 def test_a_command_line_reads_as_the_daemon_read_it(name):
     commands = json.loads((FIXTURES / f"{name}.commands.json").read_text())
-    inspected = read_inspect((FIXTURES / f"{name}.inspect.json").read_bytes(), name)
-    assert [parsed(*words) for words in commands] == [replace(c, running=True) for c in inspected]
+    inspected = read_inspect([((FIXTURES / f"{name}.inspect.json").read_bytes(), name)])
+    typed = [parsed(*words) for words in commands]
+    for container, recorded in zip(typed, inspected, strict=True):
+        container.running, container.user = recorded.running, container.user or "0"
+        assert (container.binds, container.left_out) == (recorded.binds, recorded.left_out)
+    expected, result = imported(*inspected), imported(*typed)
+    assert (result[:2], result.notes.lines()) == (expected[:2], expected.notes.lines())
 
 
 def test_one_container_per_user(tmp_path):
     secrets = tmp_path / "secrets.yaml"
     source = FIXTURES / "per-user.inspect.json"
-    result = plugin(*IMPORT, "-f", source, "--secrets-file", secrets)
+    chats = f"{ROOT}/workspace/feishu-chat/main/oc_*"
+    result = plugin(*IMPORT, "-f", source, "--secrets-file", secrets, "--shared", chats)
     objects = list(yaml.safe_load_all(result.stdout))
 
     profile = specs(objects, "RuntimeProfile")["imported"]
@@ -98,7 +85,7 @@ def test_one_container_per_user(tmp_path):
     assert data["imported-env"] == {"MAO_MODEL_API_KEY": "not-real-shared"}
     assert data["imported-user.73"] == {"MAO_CHANNEL_TOKEN": "not-real-737373"}
     assert "not carried: --pids-limit: set podPidsLimit" in result.stderr
-    assert f"may ask for the workspace {ROOT}/workspace/feishu-chat/main/oc_*" in result.stderr
+    assert f"{chats} is a workspace: any runtime that lists it" in result.stderr
     assert "skipped: label:mao.user gives no valid name (web)" in result.stderr
     assert "File exists" in plugin.error(*IMPORT, "-f", source, "--secrets-file", secrets)
 
@@ -129,8 +116,8 @@ def test_a_layout_that_cannot_be_is_reported():
     own = ("--", "docker", "run", "-l", "user=7", "-v", "/opt/mao-data/uploads/7/in:/in")
     assert "does not fit beside the chart's default" in plugin(*IMPORT, *own, "image").stderr
     assert "does not fit" not in plugin(*IMPORT, "--profile=default", *own, "image").stderr
-    everybody = ("-v", "/opt/mao-data/uploads:/all:ro", "image")
-    assert "would show everybody's" in plugin(*IMPORT, *own, *everybody, status=1).stderr
+    everybody = ("--shared=/opt/mao-data/uploads", *own, "-v/opt/mao-data/uploads:/all:ro", "i")
+    assert "would show everybody's" in plugin(*IMPORT, *everybody, status=1).stderr
 
 
 def test_nobody_gains_a_writable_directory_or_a_value_of_somebody_else():
@@ -142,7 +129,7 @@ def test_nobody_gains_a_writable_directory_or_a_value_of_somebody_else():
     assert [one["name"] for one in main_container(result.objects)["env"]] == ["TOKEN"]
     assert [one["metadata"]["name"] for one in result.secrets] == ["p-user.a", "p-user.b"]
     assert "env" not in specs(result.objects, "UserRuntime")["user-c"]
-    assert any("--volume /opt/mao-data/team: not every" in note for note in result.notes)
+    assert refused(result) == ["/opt/mao-data/team"]
 
 
 def test_text_that_says_user_in_braces_stays_text():
@@ -170,6 +157,19 @@ def test_an_unclear_owner_is_not_guessed():
     ("name", "value", "secret"),
     [
         *((name, "x", True) for name in ("A_TOKEN", "DB_PASS", "PGPASSWORD", "apiKey", "A_KEY_ID")),
+        *((name, "x", True) for name in ("API_TOKENS", "DB_PW", "dbPw", "TOKEN2", "OPENAI_APIKEY")),
+        *((name, "1234", True) for name in ("AWS_CREDS", "SIM_PIN", "WIFI_PSK", "MYSQL_PWD")),
+        ("SESSION", "0123456789abcdef" * 2, True),
+        ("CONFIG", '{"password":"x"}', True),
+        ("-H", "Authorization: Basic eDp5", True),
+        ("URL", "https://example.org/?access_token=x", True),
+        ("URL", "redis://:a/b@db", True),
+        ("TOKENIZERS_PARALLELISM", "false", False),
+        ("USE_AUTH", "True", False),
+        ("GIT_COMMIT", "0123456789abcdef" * 2, False),
+        *((name, "x", False) for name in ("TOKENIZER", "SECRETARY", "PWD", "AUTH_MODE", "BYPASS")),
+        ("MAX_OUTPUT_TOKENS", "4096", False),
+        ("URL", "http://auth:8080/", False),
         ("DATABASE_URL", "postgres://app:pw@db/app", True),
         ("JAVA_OPTS", "-Xmx1g -Ddb.password=pw", True),
         ("", "serve --api-key abc", True),
@@ -189,7 +189,8 @@ def test_dockers_own_rules_for_variables_and_switches():
     words = ("-e", "LANG=de", "--env-file=common.env", "-eSET", "-e", "UNSET", "-it=false")
     container = parsed("sudo", "docker", "run", *words, "i", "-e", "x", environment={"SET": "1"})
     assert container.env == {"LANG": "de", "GREETING": '"hello" $(HOME) $$', "SET": "1"}
-    assert (container.stdin, container.tty, container.arguments) == (True, False, ["-e", "x"])
+    assert (container.interactive, container.tty, container.cmd) == (True, False, ["-e", "x"])
+    assert container.left_out == {"--env UNSET"}
 
 
 OPTIONS = (
@@ -231,5 +232,5 @@ def test_every_spelling_of_an_option_means_the_same(data, text, path, command):
     options = [spelt("-e", "--env", f"A={text}"), spelt("-v", "--volume", f"{path}:/in:ro")]
     words = [word for option in data.draw(st.permutations(options)) for word in option]
     container = parsed(*words, "image", *command)
-    assert (container.env, container.binds) == ({"A": text}, {Bind(path, "/in", True)})
-    assert (container.image, container.arguments) == ("image", command)
+    assert (container.env, container.binds) == ({"A": text}, [Bind(path, "/in", True)])
+    assert (container.image, container.cmd) == ("image", command)

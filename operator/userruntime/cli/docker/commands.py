@@ -1,5 +1,7 @@
 """The command's flags and help."""
 
+from typing import Any
+
 import click
 
 from userruntime.cli.flags import Flags, install_flags, output_flag
@@ -22,20 +24,13 @@ def import_() -> None:
 @click.option("--user-from", metavar="SOURCE", help="label:KEY, env:NAME or path:/data/{user}.")
 @click.option("--agent-from", metavar="SOURCE", help="The same, for a container per agent.")
 @click.option("--secrets-file", type=click.Path(), help="A new file to write the Secrets to.")
+@click.option("--shared", multiple=True, metavar="NAME", help="A path or secret that is for all.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="Go on without what was refused.")
 @install_flags
 @output_flag
 @click.argument("words", nargs=-1, metavar="[-- docker run ...]")
 @click.pass_obj
-def docker(
-    flags: Flags,
-    files: tuple[str, ...],
-    words: tuple[str, ...],
-    node: str,
-    profile: str,
-    user_from: str | None,
-    agent_from: str | None,
-    secrets_file: str | None,
-) -> int:
+def docker(flags: Flags, files: tuple[str, ...], words: tuple[str, ...], **choices: Any) -> None:
     """Print a profile, homes and runtimes for docker containers.
 
     Applies nothing. Whatever cannot be carried over is listed on stderr.
@@ -45,8 +40,7 @@ def docker(
     from userruntime.cli.docker.convert import Choices
     from userruntime.cli.docker.import_docker import import_docker
 
-    choices = Choices(profile=profile, node=node, user_from=user_from, agent_from=agent_from)
-    return import_docker(flags, files, words, choices, secrets_file)
+    import_docker(flags, files, words, Choices(**choices))
 
 
 COMMANDS = [import_]

@@ -1,12 +1,16 @@
-"""One container, whether `docker inspect` or a command line described it."""
+"""One container, whether `docker inspect` or a command line described it. Types are exact."""
 
+import os.path
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic.alias_generators import to_pascal
 
 from userruntime.cli.flags import Problem
 
-DEFAULT_SHM_BYTES = 64 * 1024**2
+Count = Annotated[int, Field(ge=0)]
+_TEXTS = TypeAdapter(list[str])
 
 
 class Bind(NamedTuple):
@@ -15,60 +19,77 @@ class Bind(NamedTuple):
     read_only: bool
 
 
-class Scratch(NamedTuple):
-    """A tmpfs or an anonymous volume: a directory that starts empty."""
+class Fields(BaseModel):
+    """Named as the options are, with the names in `docker inspect` as aliases."""
 
-    in_memory: bool
-    size: int = 0
+    # Any limit on text makes pydantic refuse half a surrogate pair, which nothing can print.
+    model_config = ConfigDict(alias_generator=to_pascal, strict=True, str_min_length=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
 
 
-@dataclass(kw_only=True)
-class Container:
+def _variables(value: object) -> dict[str, str]:
+    entries = _TEXTS.validate_python(value, strict=True)
+    return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+
+class Mount(Fields):
+    type: str
+    name: str = ""
+    source: str = ""
+    destination: Annotated[str, Field(pattern="^/")]
+    writable: bool = Field(alias="RW")
+    mode: str = ""
+    propagation: str = ""
+    options: list[str] = []
+
+
+class Image(Fields):
+    entrypoint: list[str] = []
+    cmd: list[str] = []
+    env: Annotated[dict[str, str], BeforeValidator(_variables)] = {}
+    labels: dict[str, str] = {}
+    workdir: str = Field("", alias="WorkingDir")
+
+
+class Container(Image):
+    """What is empty comes from the image. The entrypoint and cmd are a pod's command and args."""
+
     name: str = ""
     running: bool = True
-    image: str = ""
-    entrypoint: list[str] = field(default_factory=list)
-    arguments: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
-    labels: dict[str, str] = field(default_factory=dict)
-    workdir: str = ""
-    binds: set[Bind] = field(default_factory=set)
-    scratch: dict[str, Scratch] = field(default_factory=dict)
-    shm_size: int = DEFAULT_SHM_BYTES
+    image: Annotated[str, Field(min_length=1)]
+    mounts: list[Mount] = []
+    tmpfs: dict[str, str] = {}
+    shm_size: Count = 0
     user: str = ""
-    groups: list[str] = field(default_factory=list)
-    cap_add: list[str] = field(default_factory=list)
-    cap_drop: list[str] = field(default_factory=list)
-    no_new_privileges: bool = False
-    read_only: bool = False
-    memory: int = 0
-    memory_reservation: int = 0
-    nano_cpus: int = 0
-    hosts: list[str] = field(default_factory=list)
+    group_add: list[str] = []
+    cap_add: list[str] = []
+    cap_drop: list[str] = []
+    security_opt: list[str] = []
+    read_only: bool = Field(False, alias="ReadonlyRootfs")
+    memory: Count = 0
+    memory_reservation: Count = 0
+    nano_cpus: Count = 0
+    cpu_quota: int = 0
+    cpu_period: Count = 0
+    add_host: list[str] = Field([], alias="ExtraHosts")
     stop_timeout: int | None = None
+    init: bool = False
     tty: bool = False
-    stdin: bool = False
-    left_out: set[str] = field(default_factory=set)
-    """The options that nothing above can hold. Most are named without a value: it may be secret."""
+    interactive: bool = Field(False, alias="OpenStdin")
+    left_out: set[str] = set()
+    """What nothing above can hold. It is named without its value, which may be secret."""
 
-    def add_tmpfs(self, target: str, options: str) -> None:
-        settings = dict(option.partition("=")[::2] for option in options.split(",") if option)
-        size = settings.pop("size", "0")
-        if size.endswith("%"):
-            size, settings["size"] = "0", size
-        self.scratch[target] = Scratch(in_memory=True, size=parse_size(size))
-        self.left_out |= {f"--tmpfs {name}" for name in settings.keys() - {"rw", "exec"}}
-
-    def add_security_option(self, option: str) -> None:
-        name, *value = re.split("[=:]", option, maxsplit=1)
-        if name == "no-new-privileges":
-            self.no_new_privileges = value != ["false"]
-        else:
-            self.left_out.add(f"--security-opt {name}")
-
-    def note_bind_options(self, options: list[str]) -> None:
-        harmless = {"", "ro", "rw", "rprivate", "cached", "delegated", "consistent"}
-        self.left_out |= {f"--volume :{option}" for option in set(options) - harmless}
+    @property
+    def binds(self) -> list[Bind]:
+        return sorted(
+            Bind(os.path.normpath(m.source), os.path.normpath(m.destination), not m.writable)
+            for m in self.mounts
+            if m.type == "bind"
+        )
 
 
 def parse_size(text: str) -> int:
@@ -76,3 +97,9 @@ def parse_size(text: str) -> int:
     if not match:
         raise Problem(f"{text!r} is not a size such as 512m")
     return int(float(match[1]) * 1024 ** " kmgtp".index(match[2] or " "))
+
+
+def parse_truth(text: str) -> bool:
+    if text.lower() not in ("true", "t", "1", "false", "f", "0"):
+        raise Problem(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "t", "1")

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
 
-from userruntime.api.schema import Json
 from userruntime.cli import output, yaml_dialect
 from userruntime.cli.docker.command_line import read_command_line
-from userruntime.cli.docker.container import Container
 from userruntime.cli.docker.convert import Choices, convert
 from userruntime.cli.docker.inspect import read_inspect
 from userruntime.cli.flags import Flags, Problem
@@ -18,47 +18,42 @@ from userruntime.cli.manifests.validate import offline_settings, operator_findin
 
 
 def import_docker(
-    flags: Flags,
-    files: Sequence[str],
-    words: Sequence[str],
-    choices: Choices,
-    secrets_file: str | None,
-) -> int:
+    flags: Flags, files: Sequence[str], words: Sequence[str], choices: Choices
+) -> None:
     settings = offline_settings(flags)
     namespace = flags.namespace or settings.runtime_namespaces[0]
-    imported = convert(_containers(files, words), choices, settings, namespace)
-    text = yaml_dialect.dump(imported.objects)
+    if words:
+        containers = [read_command_line(words, os.environ, _read_text)]
+    elif not (containers := read_inspect(map(sources.read_source, files))):
+        raise Problem("the input holds no container; use `docker inspect $(docker ps -aq)`")
+    objects, secrets, notes = convert(containers, choices, settings, namespace)
+    if refusals := notes.lines("refused"):
+        for line in refusals:
+            output.remark(line)
+        raise Problem("nothing was imported; to go on without what was refused, pass --ignore NAME")
+    text = yaml_dialect.dump(objects)
     reading = read_objects(sources.parse(text.encode(), "output"), namespace)
     reading.findings += operator_findings(reading, settings)
 
-    if imported.secrets and secrets_file:
-        _write_privately(secrets_file, imported.secrets)
-    if flags.output == "json":
-        output.show(flags, {"apiVersion": "v1", "kind": "List", "items": imported.objects}, ())
-    else:
-        click.echo(text, nl=False)
-    for line in [*imported.notes, *map(str, reading.findings)]:
-        output.remark(line)
-    if words and not any(word.startswith(("-u", "--user")) for word in words):
-        output.remark("with no --user, the pod runs as root; change that if the image has a USER")
-    if imported.secrets:
-        output.remark(
-            f"apply {secrets_file} first, and keep it out of Git"
-            if secrets_file
-            else "the pods need Secrets; run this again with --secrets-file to get them"
-        )
-    if reading.errors:
-        raise Problem("the output cannot be applied as it is; see the lines above")
-    return 0
-
-
-def _containers(files: Sequence[str], words: Sequence[str]) -> list[Container]:
-    if words:
-        return [read_command_line(words, os.environ, _read_text)]
-    found = [one for file in files for one in read_inspect(*sources.read_source(file))]
-    if not found:
-        raise Problem("the input holds no container; use `docker inspect $(docker ps -aq)`")
-    return found
+    with ExitStack() as on_failure:
+        if secrets and (path := choices.secrets_file):
+            # Only a new file, whose mode is then ours to choose.
+            with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+                on_failure.callback(os.unlink, path)
+                file.write(yaml_dialect.dump(secrets).encode())
+        if flags.output == "json":
+            output.show(flags, {"apiVersion": "v1", "kind": "List", "items": objects}, ())
+        else:
+            click.echo(text.encode(), nl=False)
+        for line in [*notes.lines(), *map(str, reading.findings)]:
+            output.remark(line)
+        if reading.errors:
+            raise Problem("the output cannot be applied as it is; see the lines above")
+        if secrets and choices.secrets_file:
+            output.remark(f"apply {choices.secrets_file} first, and keep it out of Git")
+        elif secrets:
+            output.remark("the pods need Secrets; run this again with --secrets-file to get them")
+        on_failure.pop_all()
 
 
 def _read_text(file: str) -> str:
@@ -66,9 +61,3 @@ def _read_text(file: str) -> str:
         return Path(file).read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise Problem(f"{file} is not UTF-8, which docker asks of it too") from None
-
-
-def _write_privately(path: str, secrets: list[Json]) -> None:
-    """Only to a new file, whose mode is then ours to choose."""
-    with open(path, "x", encoding="utf-8", opener=lambda p, how: os.open(p, how, 0o600)) as file:
-        file.write(yaml_dialect.dump(secrets))

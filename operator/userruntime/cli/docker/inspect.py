@@ -2,133 +2,140 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from userruntime.api.schema import Json
-from userruntime.cli.docker.container import DEFAULT_SHM_BYTES, Bind, Container, Scratch
+from pydantic import AliasPath, Field, ValidationError
+
+from userruntime.api.schema import Json, describe_error
+from userruntime.cli.docker.container import Container, Count, Fields, Image, Mount
+from userruntime.cli.docker.notes import ADVICE
 from userruntime.cli.flags import Problem
 
-_CARRIED = {
-    *("Binds", "Mounts", "Tmpfs", "ShmSize", "GroupAdd", "CapAdd", "CapDrop", "SecurityOpt"),
-    *("ReadonlyRootfs", "Memory", "MemoryReservation", "NanoCpus", "CpuQuota", "CpuPeriod"),
-    *("ExtraHosts", "Image", "Entrypoint", "Cmd", "Env", "Labels", "WorkingDir", "User", "Tty"),
-    *("OpenStdin", "StopTimeout", "Volumes"),
-}
-# About the docker client, or what a pod does anyway.
+# An engine that does not print these, such as nerdctl, hides what the container may do.
+_REQUIRED = ("User", "Env", "Entrypoint", "Cmd", "CapDrop")
+_CARRIED = {field.alias for field in Container.model_fields.values()}
+# Said again elsewhere, about the engine, or what a pod does anyway.
 _NEEDLESS = {
-    *("AttachStdin", "AttachStdout", "AttachStderr", "StdinOnce", "ConsoleSize", "ArgsEscaped"),
-    *("ContainerIDFile", "AutoRemove", "Init", "ExposedPorts", "MaskedPaths", "ReadonlyPaths"),
-    *("CgroupnsMode", "OnBuild", "Shell"),
+    *("Binds", "Volumes", "AttachStdin", "AttachStdout", "AttachStderr", "StdinOnce", "OnBuild"),
+    *("ConsoleSize", "ArgsEscaped", "ContainerIDFile", "AutoRemove", "ExposedPorts", "Shell"),
+    *("MaskedPaths", "ReadonlyPaths", "CgroupnsMode", "CgroupMode", "CgroupManager", "Passwd"),
+    *("CreateCommand", "sdNotifyMode", "HealthLogDestination", "HealthcheckOnFailureAction"),
+    *("HealthcheckMaxLogCount", "HealthcheckMaxLogSize"),
 }
 _DEFAULTS = {
-    "NetworkMode": ("default", "bridge"),
-    "IpcMode": ("private", "shareable"),
-    "Runtime": ("runc",),
-    "MemorySwappiness": (-1,),
-    "PidsLimit": (-1,),
+    **dict.fromkeys(("IpcMode", "PidMode", "UTSMode"), ("private", "shareable")),
+    **dict.fromkeys(("NetworkMode", "Cgroups", "Isolation"), ("default", "bridge")),
+    **dict.fromkeys(("MemorySwappiness", "PidsLimit"), (-1,)),
+    "Umask": ("0022",),
+    "Runtime": ("runc", "oci"),
+    "StopSignal": ("SIGTERM", 15),
     "LogConfig": ({"Type": "json-file", "Config": {}},),
     "RestartPolicy": tuple({"Name": name, "MaximumRetryCount": 0} for name in ("", "no")),
 }
-# Where the option is not simply the field's name in lower case.
-_OPTIONS = {
-    "Devices": "device",
-    "DeviceRequests": "gpus",
-    "DnsOptions": "dns-option",
-    "Healthcheck": "health-cmd",
-    "IpcMode": "ipc",
-    "Links": "link",
-    "LogConfig": "log-driver",
-    "NetworkMode": "network",
-    "PidMode": "pid",
-    "PortBindings": "publish",
-    "PublishAllPorts": "publish-all",
-    "RestartPolicy": "restart",
-    "Sysctls": "sysctl",
-    "Ulimits": "ulimit",
-    "UsernsMode": "userns",
-    "UTSMode": "uts",
-}
-_DEFAULT_CPU_PERIOD = 100_000
+# Where the option is not the field's name in lower case, less a final "s" or "Mode".
+_OPTIONS = {"DeviceRequests": "gpus", "Healthcheck": "health-cmd", "LogConfig": "log-driver"}
+_OPTIONS |= {"PortBindings": "publish", "PublishAllPorts": "publish", "RestartPolicy": "restart"}
 
 
-def read_inspect(data: bytes, file: str) -> list[Container]:
+class _TmpfsOptions(Fields):
+    size_bytes: Count = 0
+
+
+class _Request(Fields):
+    target: str
+    tmpfs_options: _TmpfsOptions | None = None
+
+
+class _HostConfig(Fields):
+    mounts: list[_Request] = []
+
+
+class _ImageEntry(Fields):
+    id: str
+    config: Image = Image()
+
+
+class _Entry(Fields):
+    id: str
+    name: str
+    image: str
+    running: bool = Field(validation_alias=AliasPath("State", "Running"))
+    mounts: list[Mount]
+    path: str = ""
+    args: list[str] = []
+    config: Json
+    host_config: _HostConfig
+    bounding_caps: list[str] = []
+
+
+def read_inspect(sources: Iterable[tuple[bytes, str]]) -> list[Container]:
     """If the images are there too, what a container only inherited from its own is left out."""
+    entries = [(file, entry) for data, file in sources for entry in _entries(data, file)]
+    images: dict[str, Image] = {}
+    containers: dict[str, Container] = {}
+    for file, entry in sorted(entries, key=lambda pair: "RootFS" not in pair[1]):
+        try:
+            if "RootFS" in entry:
+                image = _ImageEntry.model_validate(entry)
+                images[image.id] = image.config
+            else:
+                containers[entry["Id"]] = _container(entry, images)
+        except (ValidationError, Problem) as error:
+            reason = error if isinstance(error, Problem) else describe_error(error)
+            raise Problem(f"{file}: {entry.get('Name') or entry.get('Id')}: {reason}") from None
+    return list(containers.values())
+
+
+def _entries(data: bytes, file: str) -> Iterator[Json]:
+    """Appending to a file, and `--format '{{json .}}'`, give several documents in a row."""
     try:
-        parsed = json.loads(data)
-    except ValueError as error:
+        text, position = data.decode(json.detect_encoding(data)), 0
+        while start := re.compile(r"\S").search(text, position):
+            document, position = json.JSONDecoder().raw_decode(text, start.start())
+            for entry in document if isinstance(document, list) else [document]:
+                if not isinstance(entry, dict) or "Id" not in entry:
+                    raise ValueError("an entry has no Id")
+                yield entry
+    except (ValueError, RecursionError) as error:
         raise Problem(f"{file} is not the JSON of `docker inspect`: {error}") from None
-    entries = parsed if isinstance(parsed, list) else [parsed]
-    try:
-        images = {one["Id"]: one["Config"] for one in entries if "RootFS" in one}
-        containers = [one for one in entries if "RootFS" not in one]
-        return [_container(one, images.get(one["Image"], {})) for one in containers]
-    except (KeyError, TypeError, AttributeError) as error:
-        raise Problem(f"{file} is not the whole output of `docker inspect`: {error!r}") from None
 
 
-def _container(entry: Json, image: Json) -> Container:
-    given = {key: value for key, value in (entry["Config"] | entry["HostConfig"]).items() if value}
-    own = {key: value for key, value in given.items() if value != image.get(key)}
-    inherited_env, inherited_labels = image.get("Env") or (), image.get("Labels") or {}
-    quota = max(given.get("CpuQuota", 0), 0) * 10**9 // given.get("CpuPeriod", _DEFAULT_CPU_PERIOD)
-    container = Container(
-        name=entry["Name"].lstrip("/"),
-        running=entry["State"]["Running"],
-        image=given["Image"],
-        entrypoint=own.get("Entrypoint", []),
-        # A pod's command, like docker's entrypoint, puts the image's arguments aside.
-        arguments=(given if "Entrypoint" in own else own).get("Cmd", []),
-        env=dict(
-            one.split("=", 1)
-            for one in own.get("Env", ())
-            if "=" in one and one not in inherited_env
-        ),
-        labels=dict(own.get("Labels", {}).items() - inherited_labels.items()),
-        workdir=own.get("WorkingDir", ""),
-        shm_size=given.get("ShmSize", DEFAULT_SHM_BYTES),
-        user=given.get("User", ""),
-        groups=given.get("GroupAdd", []),
-        cap_add=given.get("CapAdd", []),
-        cap_drop=given.get("CapDrop", []),
-        read_only=given.get("ReadonlyRootfs", False),
-        memory=given.get("Memory", 0),
-        memory_reservation=given.get("MemoryReservation", 0),
-        nano_cpus=given.get("NanoCpus", quota),
-        hosts=given.get("ExtraHosts", []),
-        stop_timeout=entry["Config"].get("StopTimeout"),
-        tty=given.get("Tty", False),
-        stdin=given.get("OpenStdin", False),
-        left_out=set(_other_options(entry["Id"], given)),
-    )
-    for option in given.get("SecurityOpt", ()):
-        container.add_security_option(option)
-    for target, options in given.get("Tmpfs", {}).items():
-        container.add_tmpfs(target, options)
-    requested = {mount["Target"]: mount for mount in given.get("Mounts", ())}
-    for mount in entry["Mounts"]:
-        _add_mount(container, mount, requested.get(mount["Destination"], {}))
+def _container(raw: Json, images: dict[str, Image]) -> Container:
+    entry = _Entry.model_validate(raw)
+    given = entry.config | raw["HostConfig"]
+    if missing := [key for key in _REQUIRED if key not in given]:
+        raise Problem(f"{missing[0]} is missing; give the whole output of docker or podman")
+    if isinstance(joined := given["Entrypoint"], str):  # podman 4 joins the words with spaces
+        words = [entry.path, *entry.args][2 if given.get("Init") else 0 :]
+        starts = (words[:count] for count in range(len(words) + 1))
+        given["Entrypoint"] = next((start for start in starts if " ".join(start) == joined), joined)
+    outer = {"Name": entry.name.lstrip("/"), "Running": entry.running, "Mounts": entry.mounts}
+    container = Container.model_validate(given | outer)
+    container.user = container.user or "0"  # the image's USER would stand here
+    if "BoundingCaps" in raw:  # podman, whose CapDrop is relative to defaults of its own
+        container.cap_add, container.cap_drop = entry.bounding_caps, ["ALL"]
+        container.env.pop("HOSTNAME", None)
+    for request in entry.host_config.mounts:
+        if request.tmpfs_options:
+            container.tmpfs[request.target] = f"size={request.tmpfs_options.size_bytes}"
+    defaults = _DEFAULTS | {"Hostname": (entry.id[:12],), "MemorySwap": (-1, 2 * container.memory)}
+    for key in given.keys() - _CARRIED - _NEEDLESS:
+        if given[key] and given[key] not in defaults.get(key, ()):
+            name = "--" + _OPTIONS.get(key, re.sub(r"(?<=[a-z])(?=[A-Z])", "-", key).lower())
+            spellings = (name, re.sub("(s|-?mode)$", "", name))
+            container.left_out.add(next(filter(ADVICE.__contains__, spellings), key))
+    _drop_inherited(container, images.get(entry.image))
     return container
 
 
-def _add_mount(container: Container, mount: Json, request: Json) -> None:
-    target = mount["Destination"]
-    if mount["Type"] == "bind":
-        container.binds.add(Bind(mount["Source"], target, not mount["RW"]))
-        container.note_bind_options([*mount["Mode"].split(","), mount["Propagation"]])
-    elif mount["Type"] == "tmpfs":
-        size = request.get("TmpfsOptions", {}).get("SizeBytes", 0)
-        container.scratch.setdefault(target, Scratch(in_memory=True, size=size))
-    elif re.fullmatch("[0-9a-f]{64}", mount.get("Name", "")):
-        container.scratch[target] = Scratch(in_memory=False)
-    else:
-        container.left_out.add(f"--volume NAME:{target}")
-
-
-def _other_options(container_id: str, given: Json) -> Iterator[str]:
-    defaults = _DEFAULTS | {
-        "Hostname": (container_id[:12],),
-        "MemorySwap": (-1, 2 * given.get("Memory", 0)),
-    }
-    for key in given.keys() - _CARRIED - _NEEDLESS:
-        if given[key] not in defaults.get(key, ()):
-            yield "--" + _OPTIONS.get(key, re.sub(r"(?<=[a-z])(?=[A-Z])", "-", key).lower())
+def _drop_inherited(container: Container, image: Image | None) -> None:
+    container.entrypoint = [] if container.entrypoint == [""] else container.entrypoint
+    if image and container.entrypoint == image.entrypoint and (container.cmd or not image.cmd):
+        container.entrypoint = []
+        container.cmd = [] if container.cmd == image.cmd else container.cmd
+    elif not container.entrypoint:  # as args, these would go to the image's entrypoint
+        container.entrypoint, container.cmd = container.cmd, []
+    if image:
+        container.env = {k: v for k, v in container.env.items() if v != image.env.get(k)}
+        container.labels = {k: v for k, v in container.labels.items() if v != image.labels.get(k)}
+        container.workdir = "" if container.workdir == image.workdir else container.workdir

@@ -2,75 +2,80 @@
 
 import os.path
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
+from pathlib import PurePosixPath
 
 from userruntime.api.names import slug
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.cli.docker.container import Bind, Container
 from userruntime.cli.docker.notes import Notes
-from userruntime.cli.docker.owners import Owner, ranking, readings
+from userruntime.cli.docker.owners import Owner, readings
 from userruntime.mounts import paths
 
+_NOT_EVERYBODYS = (
+    "nothing shows that it is everybody's. If it is, pass --shared with this path. If it is one"
+    " user's, move it to a directory that has just the user's name"
+)
 
-class Layout(NamedTuple):
-    spec: Json
-    """The part of a profile's spec that is about directories."""
-    workspaces: Mapping[Owner, list[str]]
 
-
-def infer_layout(fleet: Mapping[Owner, Container], settings: Settings, notes: Notes) -> Layout:
-    options: dict[Owner, dict[Bind, list[Bind]]] = {owner: {} for owner in fleet}
-    for owner, container in fleet.items():
-        for bind in sorted(container.binds):
-            options[owner][bind] = _patterns(bind, owner)
-    _, best = ranking([p for ps in binds.values() for p in ps] for binds in options.values())
+def infer_layout(
+    fleet: Mapping[Owner, Container], shared: Sequence[str], settings: Settings, notes: Notes
+) -> tuple[Json, Mapping[Owner, list[str]]]:
+    """The part of a profile's spec that is about directories, and each owner's workspaces."""
+    options = [(o, bind, _patterns(bind, o)) for o, c in fleet.items() for bind in c.binds]
+    support = Counter(pattern for _, _, patterns in options for pattern in patterns)
     holders: defaultdict[Bind, dict[Owner, str]] = defaultdict(dict)
-    for owner, binds in options.items():
-        for bind, patterns in binds.items():
-            holders[best(patterns)][owner] = bind.source
+    for owner, bind, patterns in options:
+        if re.search("[{}*]", bind.source + bind.target):
+            notes.refuse(bind.source, "a profile's paths cannot have {, } or *", fleet[owner])
+        else:
+            holders[max(patterns, key=support.__getitem__)][owner] = bind.source
 
     mounts: list[Bind] = []
     rules: set[str] = set()
     workspaces: defaultdict[Owner, list[str]] = defaultdict(list)
     for pattern, sources in sorted(holders.items()):
+        path, having = pattern.source, [fleet[owner] for owner in sources]
         lacking = [container for owner, container in fleet.items() if owner not in sources]
-        own = paths.USER in pattern.source
-        option = f"--volume {pattern.source}"
+        # Two users have the very same directory.
+        seen_shared = len({(o.user, s) for o, s in sources.items()}) > len(set(sources.values()))
         if advice := _outside_roots(pattern, settings):
-            notes.left_out(option, advice, *map(fleet.__getitem__, sources))
-        elif not own and (rule := _workspace_rule(pattern, sources, on_request=bool(lacking))):
+            notes.add(f"not carried: --volume {path}: {advice}", *having)
+        elif rule := _workspace_rule(pattern, sources, shared, bool(lacking), seen_shared):
             rules.add(rule)
             for owner, source in sources.items():
                 workspaces[owner].append(source)
-                if paths.USER not in rule:
-                    notes.add(f"any runtime may ask for the workspace {rule}", fleet[owner])
-        elif not lacking or (len(lacking) < len(sources) and (own or pattern.read_only)):
+            notes.add(
+                f"{rule} is a workspace: any runtime that lists it gets it, and no other", *having
+            )
+        elif paths.USER not in path and (path in shared or (seen_shared and not lacking)):
             mounts.append(pattern)
-            notes.add(f"{pattern.source} will be mounted, as it is for the others", *lacking)
+            notes.add(f"every user, and every future one, gets {path}", *fleet.values())
+        elif paths.USER not in path:
+            notes.refuse(path, _NOT_EVERYBODYS, *having)
+        elif len(lacking) < len(having):
+            mounts.append(pattern)
+            notes.add(f"{path} will be mounted, as it is for the others", *lacking)
         else:
-            advice = "not every container has it; give those that do a profile of their own"
-            notes.left_out(option, advice, *map(fleet.__getitem__, sources))
+            notes.refuse(path, "few containers have it; give them a profile of their own", *having)
 
-    spec: Json = {"mounts": _named(mounts)}
-    if reserved := _reserved_names([*(mount.source for mount in mounts), *rules]):
-        spec = {"reservedNames": reserved, **spec}
+    reserved = _reserved_names([*(mount.source for mount in mounts), *rules])
+    spec: Json = ({"reservedNames": reserved} if reserved else {}) | {"mounts": _named(mounts)}
     if not rules:
-        return Layout(spec, {})
+        return spec, {}
     root = _workspace_root(rules, mounts)
     allow = [{"path": os.path.relpath(rule, root)} | _shared(rule) for rule in sorted(rules)]
     relative = {o: [os.path.relpath(path, root) for path in own] for o, own in workspaces.items()}
-    return Layout({**spec, "workspaces": {"root": root, "allow": allow}}, relative)
+    return {**spec, "workspaces": {"root": root, "allow": allow}}, relative
 
 
 def _patterns(bind: Bind, owner: Owner) -> list[Bind]:
     sources, targets = (readings(path, owner, word="^/") for path in bind[:2])
-    if bind.source == bind.target:
-        return [Bind(source, source, bind.read_only) for source in sources]
-    return [Bind(source, target, bind.read_only) for source, target in product(sources, targets)]
+    pairs = zip(sources, targets, strict=True) if sources == targets else product(sources, targets)
+    return [Bind(source, target, bind.read_only) for source, target in pairs]
 
 
 def _outside_roots(bind: Bind, settings: Settings) -> str | None:
@@ -80,28 +85,26 @@ def _outside_roots(bind: Bind, settings: Settings) -> str | None:
     ):
         return None
     setting, flag = ("readOnlyRoots", "read-only") if bind.read_only else ("dataRoots", "data")
-    return (
-        f"it is not beneath an installed root. If it is a directory, add a root for it to the"
-        f" chart's {setting}, and pass --{flag}-root here"
-    )
+    return f"if it is a directory, add a root to the chart's {setting}, and pass --{flag}-root here"
 
 
-def _workspace_rule(bind: Bind, sources: Mapping[Owner, str], *, on_request: bool) -> str | None:
-    """A workspace is writable, and has the same path inside. Its name often has a prefix."""
-    parent, name = os.path.split(bind.source)
-    if bind.read_only or bind.source != bind.target or paths.AGENT in bind.source:
+def _workspace_rule(
+    bind: Bind, sources: Mapping[Owner, str], shared: Sequence[str], some_lack: bool, seen: bool
+) -> str | None:
+    """A workspace is writable, and has the same path inside."""
+    path, user = bind.source, next(iter(sources)).user
+    if bind.read_only or path != bind.target or "{" in path:
         return None
-    user = next(iter(sources)).user
-    if len({owner.user for owner in sources}) == 1 and name.endswith((f"-{user}", f"_{user}")):
-        return f"{parent}/{name.removesuffix(user)}{paths.USER}"
-    prefix = re.match(r"[^-_]+[-_]", name)
-    return (f"{parent}/{prefix[0]}{paths.ANY}" if prefix else bind.source) if on_request else None
+    if not seen and path not in shared and path.endswith((f"-{user}", f"_{user}")):
+        return path.removesuffix(user) + paths.USER
+    declared = (rule for rule in shared if paths.ANY in rule and PurePosixPath(path).match(rule))
+    return next(declared, path if some_lack and (seen or path in shared) else None)
 
 
 def _workspace_root(rules: Iterable[str], mounts: Iterable[Bind]) -> str:
     """The directory that has the users' own workspaces, if the others lie in it too."""
     common = os.path.commonpath([os.path.dirname(rule) for rule in rules])
-    parents = (os.path.dirname(one.source) for one in mounts if one.source.endswith(paths.USER))
+    parents = (os.path.dirname(bind.source) for bind in mounts if bind.source.endswith(paths.USER))
     above = [parent for parent in parents if paths.relative_to(common, parent) is not None]
     return max(above, key=len, default=common)
 
@@ -113,10 +116,10 @@ def _shared(path: str) -> Json:
 def _named(binds: Iterable[Bind]) -> list[Json]:
     mounts: dict[str, Json] = {}
     for bind in binds:
-        last = [name for name in paths.split(bind.source) if "{" not in name][-1]
-        name = stem = slug(last).removeprefix("userruntime-") or "mount"
-        if name in mounts:
-            name = f"{stem}-{len(mounts) + 1}"
+        last = [name for name in paths.split(bind.source) if "{" not in name][-1:]
+        name = slug("".join(last)).removeprefix("userruntime-") or "mount"
+        while name in mounts:
+            name += f"-{len(mounts) + 1}"
         mount: Json = {"name": name, "hostPath": bind.source}
         if bind.target != bind.source:
             mount["mountPath"] = bind.target

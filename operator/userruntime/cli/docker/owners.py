@@ -1,17 +1,15 @@
 """Works out whose each container is, and which parts of its text stand for that."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from userruntime.api.names import IDENTITY_PATTERN
 from userruntime.cli.docker.container import Container
 from userruntime.cli.flags import Problem
 from userruntime.mounts import paths
 
-T = TypeVar("T", bound=Hashable)
 _MOST_VARIABLE_PLACES = 6
 
 
@@ -32,22 +30,16 @@ def identity(container: Container, source: str, placeholder: str) -> str | None:
         case ["env", name]:
             found = container.env.get(name)
         case ["path", pattern] if placeholder in paths.split(pattern):
-            found = _in_path(container, paths.split(pattern), placeholder)
+            found = _in_path(container, pattern, placeholder)
         case _:
             raise Problem(f"{source!r} is not label:KEY, env:NAME or path:/data/{placeholder}")
-    return found if found and re.fullmatch(IDENTITY_PATTERN, found) else None
+    return found if found and paths.is_identity(found) else None
 
 
-def _in_path(container: Container, pattern: Sequence[str], placeholder: str) -> str | None:
-    found = {
-        names[pattern.index(placeholder)]
-        for names in (paths.split(bind.source) for bind in container.binds)
-        if len(names) == len(pattern)
-        and all(
-            part in (name, paths.USER, paths.AGENT)
-            for part, name in zip(pattern, names, strict=True)
-        )
-    }
+def _in_path(container: Container, pattern: str, placeholder: str) -> str | None:
+    before, _, after = re.escape(paths.normalize(pattern)).partition(re.escape(placeholder))
+    regex = re.sub(r"\\\{(user|agent)\\\}", "[^/]+", f"{before}([^/]+){after}")
+    found = {match[1] for bind in container.binds if (match := re.fullmatch(regex, bind.source))}
     return found.pop() if len(found) == 1 else None
 
 
@@ -67,7 +59,7 @@ def _possible_sources(container: Container, placeholder: str) -> Iterator[str]:
     for kind, keys in (("label", container.labels), ("env", container.env)):
         yield from (f"{kind}:{key}" for key in keys if re.search(f"(?i){word}.?(id|name)?$", key))
     if placeholder == paths.USER:  # as in the container "agent-7" that mounts /data/7
-        for bind in sorted(container.binds):
+        for bind in container.binds:
             *parents, name = paths.split(bind.source) or ("",)
             if not bind.read_only and re.search(rf"[-_.]{re.escape(name)}$", container.name):
                 yield f"path:{paths.join([*parents, placeholder])}"
@@ -80,16 +72,16 @@ def readings(text: str, owner: Owner, *, word: str = "A-Za-z0-9$") -> list[str]:
     WORKERS=7 is one, only the other users' containers can tell.
     """
     names = "|".join(map(re.escape, sorted(owner.values.values(), key=len, reverse=True)))
-    parts = re.split(f"(?<![{word}])({names})(?![{word}])", text, maxsplit=_MOST_VARIABLE_PLACES)
+    parts = re.split(f"(?<![{word}])({names})(?![{word}])", text)
     choices = [
         [*(key for key, value in owner.values.items() if index % 2 and value == part), part]
         for index, part in enumerate(parts)
     ]
-    patterns = ["".join(choice) for choice in product(*choices)]
-    return sorted(patterns, key=lambda one: -sum(key in one for key in owner.values))
+    few = len(parts) // 2 <= _MOST_VARIABLE_PLACES
+    mixes = product(*choices) if few else ([choice[end] for choice in choices] for end in (0, -1))
+    return sorted(map("".join, mixes), key=lambda mix: -sum(key in mix for key in owner.values))
 
 
-def ranking(options: Iterable[Iterable[T]]) -> tuple[Mapping[T, int], Callable[[Iterable[T]], T]]:
-    """Given what each container could mean: how many support each, and a way to pick the best."""
-    support = Counter(option for own in options for option in dict.fromkeys(own))
-    return support, lambda own: max(own, key=support.__getitem__)
+def several_users(owners: Iterable[Owner]) -> bool:
+    """What only one user has, in however many containers, is not shown to be anybody else's."""
+    return len({owner.user for owner in owners}) > 1

@@ -1,75 +1,74 @@
 """One container's settings in a pod's terms, with docker's defaults spelled out."""
 
 import ipaddress
+import os.path
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from userruntime.api.schema import Json
-from userruntime.cli.docker.container import DEFAULT_SHM_BYTES, Container, Scratch
-from userruntime.cli.docker.notes import Notes
+from userruntime.cli.docker.container import Container, parse_size, parse_truth
 
+LeaveOut = Callable[[str, str | None], None]
 _DOCKER_CAPABILITIES = {
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),
     *("NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 }
+_PLAIN_MOUNT = {"", "ro", "rw", "rbind", "private", "rprivate", "cached", "delegated", "consistent"}
+_SPECIAL_MOUNT = re.compile("[zZ]|r?(shared|slave)|no(copy|dev|exec|suid)")
+_USUAL_SHM_BYTES = (0, 64 * 1024**2, 65_536_000)  # unset, docker's and podman's
 _LONGEST_GRACE = 3600
-_is_number = re.compile("[0-9]{1,10}").fullmatch
 
 
-def pod_fields(container: Container, notes: Notes) -> Json:
-    volumes = [
-        {"name": name, "emptyDir": _empty_dir(scratch)} for name, _, scratch in _scratch(container)
-    ]
+def pod_fields(container: Container, leave_out: LeaveOut) -> tuple[Json, Json]:
+    """Those of the pod, and those of its container. None stands for a field that is not set."""
     grace = container.stop_timeout
     if grace is not None and not 0 < grace <= _LONGEST_GRACE:
-        notes.left_out("--stop-timeout", f"use 1 to {_LONGEST_GRACE} seconds", container)
+        leave_out("--stop-timeout", f"use 1 to {_LONGEST_GRACE} seconds")
         grace = None
-    return {
-        "securityContext": _identity(container, notes),
-        "terminationGracePeriodSeconds": grace,
-        "hostAliases": _host_aliases(container, notes),
-        "volumes": volumes,
-    }
-
-
-def container_fields(container: Container) -> Json:
-    security = {
-        "allowPrivilegeEscalation": not container.no_new_privileges,
-        "capabilities": _capabilities(container),
-    }
-    return {
-        "image": container.image,
-        "stdin": container.stdin,
-        "tty": container.tty,
-        "resources": _resources(container),
-        "securityContext": security
-        | ({"readOnlyRootFilesystem": True} if container.read_only else {}),
-        "volumeMounts": [
-            {"name": name, "mountPath": path} for name, path, _ in _scratch(container)
-        ],
-    }
-
-
-def _identity(container: Container, notes: Notes) -> Json:
-    uid, _, gid = container.user.partition(":")
-    uid, gid, *groups = (
-        "0" if one in ("", "root") else one for one in (uid, gid, *container.groups)
-    )
-    identity: Json = {}
-    if _is_number(uid) and _is_number(gid):
-        identity = {"runAsUser": int(uid), "runAsGroup": int(gid)}
-    else:
-        advice = "a pod needs numbers, and has 1000:1000 until you set runAsUser and runAsGroup"
-        notes.left_out(f"--user {container.user}", advice, container)
-    for group in groups:
-        if _is_number(group):
-            identity.setdefault("supplementalGroups", []).append(int(group))
+    security = {"allowPrivilegeEscalation": True, "capabilities": _capabilities(container)}
+    for name, *value in (re.split("[=:]", text, maxsplit=1) for text in container.security_opt):
+        if name == "no-new-privileges":
+            security["allowPrivilegeEscalation"] = not all(map(parse_truth, value))
         else:
-            notes.left_out(
-                f"--group-add {group}", "put its number in supplementalGroups", container
-            )
-    return identity
+            leave_out(f"--security-opt {name}", None)
+    if container.read_only:
+        security["readOnlyRootFilesystem"] = True
+    scratch = list(enumerate(sorted(_scratch(container, leave_out).items()), 1))
+    pod = {
+        "securityContext": _identity(container, leave_out),
+        "shareProcessNamespace": None if container.init else False,
+        "terminationGracePeriodSeconds": grace,
+        "hostAliases": _host_aliases(container, leave_out),
+        "volumes": [{"name": f"scratch-{n}", "emptyDir": spec} for n, (_, spec) in scratch],
+    }
+    return pod, {
+        "image": container.image,
+        "stdin": container.interactive or None,
+        "tty": container.tty or None,
+        "resources": _resources(container),
+        "securityContext": security,
+        "volumeMounts": [{"name": f"scratch-{n}", "mountPath": path} for n, (path, _) in scratch],
+    }
+
+
+def _identity(container: Container, leave_out: LeaveOut) -> Json:
+    def number(name: str, option: str, field: str) -> int | None:
+        digits = "0" if name in ("", "root") else name
+        if re.fullmatch("[0-9]{1,10}", digits) and int(digits) < 2**31:
+            return int(digits)
+        leave_out(f"{option} {name}", f"put its number in {field}")
+        return None
+
+    user, _, group = container.user.partition(":")
+    uid = number(user, "--user", "runAsUser, which is 1000 until then")
+    gid = number(group, "--user", "runAsGroup, which is 1000 until then")
+    if uid != 0 and not group:
+        leave_out(f"the image's group for user {user}", "runAsGroup is 0 until you set it")
+    groups = [number(name, "--group-add", "supplementalGroups") for name in container.group_add]
+    identity = {"runAsUser": uid, "runAsGroup": gid}
+    more = {"supplementalGroups": [gid for gid in groups if gid is not None] or None}
+    return {field: value for field, value in (identity | more).items() if value is not None}
 
 
 def _capabilities(container: Container) -> Json:
@@ -85,18 +84,17 @@ def _capabilities(container: Container) -> Json:
 
 def _resources(container: Container) -> Json:
     """Docker reserves nothing. Kubernetes would reserve each limit in full, unless told not to."""
-    limits, requests = {}, {}
-    if container.nano_cpus > 0:
-        millicores = max(1, container.nano_cpus // 10**6)
-        limits["cpu"] = f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
-        requests["cpu"] = "0"
+    resources: defaultdict[str, Json] = defaultdict(dict)
+    quota = container.cpu_quota * 10**9 // (container.cpu_period or 100_000)
+    if (nano_cpus := container.nano_cpus or quota) > 0:
+        milli = max(1, nano_cpus // 10**6)
+        resources["limits"]["cpu"] = f"{milli}m" if milli % 1000 else str(milli // 1000)
+        resources["requests"]["cpu"] = "0"
     if container.memory:
-        limits["memory"] = _quantity(container.memory)
+        resources["limits"]["memory"] = _quantity(container.memory)
     if container.memory or container.memory_reservation:
-        requests["memory"] = _quantity(container.memory_reservation)
-    return {
-        kind: amounts for kind, amounts in (("limits", limits), ("requests", requests)) if amounts
-    }
+        resources["requests"]["memory"] = _quantity(container.memory_reservation)
+    return dict(resources)
 
 
 def _quantity(count: int) -> str:
@@ -105,25 +103,39 @@ def _quantity(count: int) -> str:
     return next(whole, str(count))
 
 
-def _host_aliases(container: Container, notes: Notes) -> list[Json]:
+def _host_aliases(container: Container, leave_out: LeaveOut) -> list[Json]:
     names: defaultdict[str, list[str]] = defaultdict(list)
-    for entry in container.hosts:
-        name, _, address = entry.partition("=" if "=" in entry else ":")
+    for entry in container.add_host:
+        name, _, address = entry.lower().partition("=" if "=" in entry else ":")
         try:
-            names[str(ipaddress.ip_address(address.strip("[]")))].append(name.lower())
+            if not re.fullmatch(r"([a-z0-9]+(-+|\.))*[a-z0-9]+", name):
+                raise ValueError(name)
+            names[str(ipaddress.ip_address(address.strip("[]")))].append(name)
         except ValueError:
-            advice = "put an address in hostAliases, or use the variable status.hostIP"
-            notes.left_out(f"--add-host {entry}", advice, container)
+            leave_out(f"--add-host {entry}", "hostAliases takes a DNS name and an IP address")
     return [{"ip": address, "hostnames": hostnames} for address, hostnames in names.items()]
 
 
-def _scratch(container: Container) -> Iterable[tuple[str, str, Scratch]]:
-    wanted = dict(container.scratch)
-    if container.shm_size != DEFAULT_SHM_BYTES:
-        wanted.setdefault("/dev/shm", Scratch(in_memory=True, size=container.shm_size))
-    return [(f"scratch-{n}", path, one) for n, (path, one) in enumerate(sorted(wanted.items()), 1)]
-
-
-def _empty_dir(scratch: Scratch) -> Json:
-    medium = {"medium": "Memory"} if scratch.in_memory else {}
-    return medium | ({"sizeLimit": _quantity(scratch.size)} if scratch.size else {})
+def _scratch(container: Container, leave_out: LeaveOut) -> dict[str, Json]:
+    """The emptyDir for each tmpfs and anonymous volume, by its path."""
+    scratch: dict[str, Json] = {}
+    for mount in container.mounts:
+        if mount.type == "bind":
+            for name in {*mount.mode.split(","), mount.propagation, *mount.options} - _PLAIN_MOUNT:
+                advice = "a pod has no such setting" if _SPECIAL_MOUNT.fullmatch(name) else None
+                leave_out(f"mount-option={name}", advice)
+        elif mount.type == "volume" and not re.fullmatch("([0-9a-f]{64})?", mount.name):
+            leave_out(f"--volume NAME:{mount.destination}", "copy it beneath a data root")
+        elif mount.type in ("volume", "tmpfs"):
+            scratch[mount.destination] = {"medium": "Memory"} if mount.type == "tmpfs" else {}
+        else:
+            leave_out(f"mount-type={mount.type}", None)
+    shm = {} if container.shm_size in _USUAL_SHM_BYTES else {"/dev/shm": container.shm_size}
+    for path, options in ({k: f"size={v}" for k, v in shm.items()} | container.tmpfs).items():
+        scratch[path] = {"medium": "Memory"}
+        for option in set(options.split(",")) - {"", "rw", "exec", "size=0"}:
+            if option.startswith("size=") and not option.endswith("%"):
+                scratch[path]["sizeLimit"] = _quantity(parse_size(option.removeprefix("size=")))
+            else:
+                leave_out(f"--tmpfs {option}", None)
+    return {os.path.normpath(path): spec for path, spec in scratch.items()}
