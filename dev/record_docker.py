@@ -1,11 +1,14 @@
-"""Records the fixtures of `import docker` from a real daemon: `python -m dev.record_docker`."""
+"""Records the fixtures of `import docker` from real engines: `python -m dev.record_docker`."""
 
 import json
+import shlex
 import tempfile
 from pathlib import Path
 
+from dev import tools
 from dev.docker_daemon import IMAGE, Docker, docker_daemon
-from dev.shell import REPOSITORY
+from dev.images import stock
+from dev.shell import REPOSITORY, run
 
 FIXTURES = REPOSITORY / "tests/fixtures/docker"
 ROOT = "/opt/mao-data/docker-host"
@@ -85,6 +88,27 @@ def _record(docker: Docker, name: str, commands: list[list[str]], stop: str) -> 
     _save(f"{name}.commands.json", commands)
 
 
+def record_podman() -> None:
+    """Creates containers and starts none, in namespaces that hold all that podman writes."""
+    tools.apt("libdevmapper1.02.1", "libgpgme11", "libseccomp2", "libsubid4")
+    unpacked = tools.unpacked("podman", "conmon", "runc", "golang-github-containers-common")
+    create = "podman create --network=none --name=mao-{0} -l mao.user={0} -v /opt/mao-data/u/{0}:/u"
+    with stock.root_filesystem() as root:
+        script = [
+            f"export PATH={unpacked}/usr/bin:{unpacked}/usr/sbin:$PATH STORAGE_DRIVER=vfs",
+            "for path in /run /var/lib /var/tmp /dev/shm /opt; do mount -t tmpfs none $path; done",
+            "mkdir -p /opt/mao-data/u/7 /opt/mao-data/u/8",
+            f"tar -cf /run/image.tar -C {shlex.quote(str(root))} .",
+            f"podman import --signature-policy={unpacked}/etc/containers/policy.json"
+            """ --change='ENTRYPOINT ["env", "A=a b"]' /run/image.tar runtime >&2""",
+            f"{create.format(7)} --tmpfs /t:size=1m runtime sleep 7 >&2",
+            f"{create.format(8)} --init --init-path=/bin/true --entrypoint= runtime sleep 8 >&2",
+            "podman inspect mao-7 mao-8 runtime",
+        ]
+        text = run("unshare", "--mount", "--net", "sh", "-ec", "\n".join(script))
+    _save("podman.inspect.json", json.loads(text))
+
+
 def _save(name: str, value: object) -> None:
     (FIXTURES / name).write_text(json.dumps(value, indent=1) + "\n")
 
@@ -114,6 +138,7 @@ def main() -> None:
         _save("per-user.seen.json", {"files": _files(), "script": _SURVEY, "seen": seen})
         pairs = [("7", "7"), ("7", "3"), ("8", "3")]
         _record(docker, "per-agent", [_per_agent(*pair) for pair in pairs], stop="mao-8-3")
+    record_podman()
 
 
 if __name__ == "__main__":

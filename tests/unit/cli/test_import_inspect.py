@@ -28,8 +28,8 @@ def edited(path, value):
     return json.dumps(entries).encode()
 
 
-def one(config=(), image=None, **outer):
-    entry = ENTRIES[0] | {"Config": ENTRIES[0]["Config"] | dict(config)} | outer
+def first_with(config, image):
+    entry = ENTRIES[0] | {"Config": ENTRIES[0]["Config"] | config}
     images = [] if image is None else [ENTRIES[-1] | {"Config": image}]
     (container,) = read(json.dumps([entry, *images]).encode())
     return container
@@ -127,5 +127,19 @@ def test_an_unknown_field_is_refused_if_it_is_set():
     ],
 )
 def test_the_pod_runs_the_words_that_the_container_ran(entrypoint, cmd, image, expected):
-    main = main_container(imported(one({"Entrypoint": entrypoint, "Cmd": cmd}, image)).objects)
+    main = main_container(
+        imported(first_with({"Entrypoint": entrypoint, "Cmd": cmd}, image)).objects
+    )
     assert (main.get("command", []), main.get("args", [])) == expected
+
+
+def test_what_podman_prints():
+    joined, cleared = read((FIXTURES / "podman.inspect.json").read_bytes())
+    assert (joined.entrypoint, joined.cmd, joined.init) == ([], ["sleep", "7"], False)
+    assert (cleared.entrypoint, cleared.cmd, cleared.init) == (["sleep", "8"], [], True)
+    result = imported(joined)
+    assert refused(result) == []
+    capabilities = main_container(result.objects)["securityContext"]["capabilities"]
+    assert (len(capabilities["add"]), "NET_RAW" in capabilities["add"]) == (11, False)
+    entry = json.loads((FIXTURES / "podman.inspect.json").read_text())[0]
+    assert read(json.dumps(entry).encode())[0].entrypoint == ["env", "A=a b"]

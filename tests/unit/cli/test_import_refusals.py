@@ -105,7 +105,7 @@ def test_what_only_a_stopped_container_has_is_named():
     result = imported(*running, stopped)
     assert specs(result.objects, "UserRuntime")["user-7"]["workspaces"] == ["user_7"]
     for name in ("workspace user_9", "env", "resources"):
-        assert f"its own {name}: it is stopped, so pass it to ensure (c-9)" in remarks(result)
+        assert f"its own {name}: it is stopped, and gets no runtime (c-9)" in remarks(result)
 
 
 def test_one_users_arguments_are_not_given_to_future_users():

@@ -30,7 +30,7 @@ def import_() -> None:
 @output_flag
 @click.argument("words", nargs=-1, metavar="[-- docker run ...]")
 @click.pass_obj
-def docker(flags: Flags, files: tuple[str, ...], words: tuple[str, ...], **choices: Any) -> None:
+def docker(flags: Flags, /, files: tuple[str, ...], words: tuple[str, ...], **choices: Any) -> None:
     """Print a profile, homes and runtimes for docker containers.
 
     Applies nothing. Whatever cannot be carried over is listed on stderr.

@@ -44,7 +44,7 @@ def convert(
     notes, shared = Notes(choices.ignore), [name.rstrip("/") for name in choices.shared]
     fleet = _by_owner(containers, choices, notes)
     if not several_users(fleet):
-        notes.add("with one user to go by, check where the profile says {user}", *fleet.values())
+        notes.add("with one user to go by, check that the profile fits every user", *fleet.values())
     variables, secret_data = place_secrets(fleet, choices.profile, shared, notes)
     layout, workspaces = infer_layout(fleet, shared, settings, notes)
     pod, specs = split_settings(fleet, variables, notes)
@@ -74,7 +74,7 @@ def convert(
             objects.append(_object("UserRuntime", metadata | own_metadata[owner], spec))
         else:
             for name in [*specs[owner], *(f"workspace {w}" for w in workspaces.get(owner, ()))]:
-                notes.left_out(container, f"its own {name}", "it is stopped, so pass it to ensure")
+                notes.left_out(container, f"its own {name}", "it is stopped, and gets no runtime")
     secrets = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}}
         | {"stringData": data}
