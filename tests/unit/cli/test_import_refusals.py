@@ -91,7 +91,7 @@ def test_a_workspace_gets_no_wildcard_unless_the_admin_gives_it():
     def allowed(result):
         return [rule["path"] for rule in result.objects[0]["spec"]["workspaces"]["allow"]]
 
-    result = imported(*fleet())
+    result = imported(*fleet(), shared=["oc_*"])  # not a path, so it names nothing
     assert (refused(result), allowed(result)) == ([f"{DATA}/w/oc_solo"], ["oc_team"])
     result = imported(*fleet(), shared=[f"{DATA}/w/oc_*"])
     assert (refused(result), allowed(result)) == ([], ["oc_*"])
@@ -115,6 +115,12 @@ def test_one_users_arguments_are_not_given_to_future_users():
         ["--id=17"],
         ["--id=52"],
     ]
+
+
+def test_a_user_with_many_agents_does_not_make_a_value_the_usual_one():
+    many = [of_agent("7", name, "-eACCOUNT=first") for name in "xyz"]
+    result = imported(*many, of_agent("8", "x", "-eACCOUNT=second"))
+    assert "env" not in main_container(result.objects)
 
 
 def test_a_name_that_stands_in_many_places_is_replaced_in_all():

@@ -48,9 +48,7 @@ def infer_layout(
             rules.add(rule)
             for owner, source in sources.items():
                 workspaces[owner].append(source)
-            notes.add(
-                f"{rule} is a workspace: any runtime that lists it gets it, and no other", *having
-            )
+            notes.add(f"{rule} is a workspace: any runtime that lists it gets it", *having)
         elif paths.USER not in path and (path in shared or (seen_shared and not lacking)):
             mounts.append(pattern)
             notes.add(f"every user, and every future one, gets {path}", *fleet.values())
@@ -91,13 +89,14 @@ def _outside_roots(bind: Bind, settings: Settings) -> str | None:
 def _workspace_rule(
     bind: Bind, sources: Mapping[Owner, str], shared: Sequence[str], some_lack: bool, seen: bool
 ) -> str | None:
-    """A workspace is writable, and has the same path inside."""
+    """A workspace is writable, and has the same path inside. `seen`: two users have it."""
     path, user = bind.source, next(iter(sources)).user
     if bind.read_only or path != bind.target or "{" in path:
         return None
     if not seen and path not in shared and path.endswith((f"-{user}", f"_{user}")):
         return path.removesuffix(user) + paths.USER
-    declared = (rule for rule in shared if paths.ANY in rule and PurePosixPath(path).match(rule))
+    wildcards = (rule for rule in shared if rule.startswith("/") and paths.ANY in rule)
+    declared = filter(PurePosixPath(path).match, wildcards)
     return next(declared, path if some_lack and (seen or path in shared) else None)
 
 

@@ -10,7 +10,7 @@ from statistics import mode
 from userruntime.api.schema import Json
 from userruntime.cli.docker.container import Container
 from userruntime.cli.docker.notes import Notes
-from userruntime.cli.docker.owners import Owner, readings
+from userruntime.cli.docker.owners import Owner, readings, several_users
 from userruntime.cli.docker.pod import pod_fields
 from userruntime.cli.docker.secrets import escape
 from userruntime.cli.manifests.schema_check import KEY_PATTERN, LABEL_VALUE_PATTERN
@@ -76,7 +76,8 @@ def _usual_words(words: Mapping[Owner, list[str]]) -> tuple[list[str], list[Owne
     # Text that says {user} itself can only be passed through a runtime's own fields.
     options = {o: [] if _has_placeholder(text) else readings(text, o) for o, text in texts.items()}
     for pattern, count in Counter(p for own in options.values() for p in own).most_common(1):
-        if count * 2 > len(words):
+        having = (owner for owner in words if pattern in options[owner])
+        if count * 2 > len(words) and several_users(having) == several_users(words):
             return pattern.split("\0")[:-1], [o for o in words if pattern not in options[o]]
     return [], [owner for owner in words if words[owner]]
 
