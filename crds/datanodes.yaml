@@ -99,8 +99,16 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     occupied:
-                      description: The paths that had users when they were last searched, for any profile
-                        past or present.
+                      description: The paths that had users when they were last searched, of any NodeLocal
+                        profile ever.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    userPaths:
+                      description: The same, on Shared storage too. No profile may give such a path another
+                        meaning.
                       items:
                         maxLength: 2049
                         type: string

@@ -551,6 +551,48 @@ spec:
                 type: object
                 description: The pod. {user} and {agent} are replaced in env, command, args, workingDir,
                   and in the names of Secrets and ConfigMaps.
+              quota:
+                properties:
+                  disk:
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a size such as 500Mi or 10Gi
+                      rule: self.matches(r'^([0-9]{1,9}(\.[0-9]{1,3})?(Ti|Gi|Mi|Ki|T|G|M|k))$')
+                    - message: use a size above zero
+                      rule: self.matches(r'^(.*[1-9].*)$')
+                    description: What all of one user's own directories may take up together.
+                  overrides:
+                    description: Limits for single users.
+                    items:
+                      properties:
+                        user:
+                          description: The user, as in a UserRuntime.
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use letters, digits and ._@+-, starting with a letter or digit
+                            rule: self.matches(r'^([A-Za-z0-9][A-Za-z0-9._@+-]*)$')
+                        disk:
+                          description: Their limit, in place of the profile's.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use a size such as 500Mi or 10Gi
+                            rule: self.matches(r'^([0-9]{1,9}(\.[0-9]{1,3})?(Ti|Gi|Mi|Ki|T|G|M|k))$')
+                          - message: use a size above zero
+                            rule: self.matches(r'^(.*[1-9].*)$')
+                      required:
+                      - user
+                      - disk
+                      type: object
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - user
+                    x-kubernetes-list-type: map
+                type: object
+                description: A limit on each user's disk use. There is none unless it is set.
               lifecycle:
                 properties:
                   idleTimeout:
@@ -698,6 +740,13 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
+                  objectNames:
+                    items:
+                      maxLength: 1024
+                      type: string
+                    type: array
+                    description: Its Secrets and ConfigMaps whose names have a placeholder, as namespace/kind/name.
+                    x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
               runtimes:

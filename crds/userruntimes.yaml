@@ -47,6 +47,12 @@ spec:
     - name: Node
       type: string
       jsonPath: .status.node
+    - name: Disk
+      type: string
+      jsonPath: .status.disk.used
+    - name: Quota
+      type: string
+      jsonPath: .status.disk.limit
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -242,8 +248,8 @@ spec:
                 type: string
                 description: A summary for display. Programs should read the conditions.
               conditions:
-                description: Ready and UpToDate; Reconciling, Stalled and AnnotationsValid only while
-                  they apply.
+                description: Ready and UpToDate; Reconciling, Stalled, WithinQuota and AnnotationsValid
+                  only while they apply.
                 items:
                   properties:
                     type:
@@ -402,6 +408,36 @@ spec:
                 - exitCode
                 type: object
                 description: How a container last ended by itself.
+              disk:
+                properties:
+                  used:
+                    description: What the user's own directories took up when they were last measured.
+                    maxLength: 253
+                    type: string
+                  limit:
+                    description: The user's quota.
+                    maxLength: 253
+                    type: string
+                required:
+                - used
+                - limit
+                type: object
+                description: Only for a user who has a quota.
+              diskStop:
+                properties:
+                  reason:
+                    description: QuotaExceeded or DiskFull.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: What the node agent saw.
+                    maxLength: 2048
+                    type: string
+                required:
+                - reason
+                - message
+                type: object
+                description: Why the pod was stopped for what it wrote. A wake clears it.
             type: object
             description: What the operator last saw and did.
             default:

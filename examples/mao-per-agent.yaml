@@ -46,8 +46,8 @@ spec:
                   NET_RAW, SETFCAP, SETGID, SETPCAP, SETUID, SYS_CHROOT]
         resources:
           # Without requests the limits would be reserved, which docker never did.
-          requests: {cpu: 10m, memory: 64Mi}
-          limits: {cpu: "2", memory: 2Gi}
+          requests: {cpu: 10m, memory: 64Mi, ephemeral-storage: 16Mi}
+          limits: {cpu: "2", memory: 2Gi, ephemeral-storage: 2Gi}
         env:
         - {name: HOME, value: "/opt/mao-data/users/{user}"}
         - {name: LANG, value: C.UTF-8}

@@ -96,7 +96,7 @@ metadata:
   name: userruntime-settings
   namespace: userruntime-system
 data:
-  settings.json: "{\"agentTolerations\":[{\"operator\":\"Exists\"}],\"dataNodeSelector\":{},\"dataRoots\":[\"/opt/mao-data\"],\"defaultProfile\":{\"mounts\":[{\"hostPath\":\"/opt/mao-data/uploads/{user}\",\"name\":\"uploads\"},{\"hostPath\":\"/opt/mao-data/share\",\"name\":\"share\",\"readOnly\":true}],\"namespaces\":[\"userruntime\"],\"template\":{\"spec\":{\"containers\":[{\"command\":[\"sleep\",\"infinity\"],\"env\":[{\"name\":\"MAO_CONTAINER_USER_ID\",\"value\":\"{user}\"},{\"name\":\"MAO_UPLOAD_DIR\",\"value\":\"/opt/mao-data/uploads\"},{\"name\":\"MAO_SHARE_DIR\",\"value\":\"/opt/mao-data/share\"}],\"image\":\"busybox:stable\",\"name\":\"runtime\"}]}}},\"readOnlyRoots\":[],\"runtimeNamespaces\":[\"userruntime\"],\"systemNamespace\":\"userruntime-system\"}"
+  settings.json: "{\"agentTolerations\":[{\"operator\":\"Exists\"}],\"dataNodeSelector\":{},\"dataRoots\":[\"/opt/mao-data\"],\"defaultProfile\":{\"mounts\":[{\"hostPath\":\"/opt/mao-data/uploads/{user}\",\"name\":\"uploads\"},{\"hostPath\":\"/opt/mao-data/share\",\"name\":\"share\",\"readOnly\":true}],\"namespaces\":[\"userruntime\"],\"template\":{\"spec\":{\"containers\":[{\"command\":[\"sleep\",\"infinity\"],\"env\":[{\"name\":\"MAO_CONTAINER_USER_ID\",\"value\":\"{user}\"},{\"name\":\"MAO_UPLOAD_DIR\",\"value\":\"/opt/mao-data/uploads\"},{\"name\":\"MAO_SHARE_DIR\",\"value\":\"/opt/mao-data/share\"}],\"image\":\"busybox:stable\",\"name\":\"runtime\",\"resources\":{\"limits\":{\"cpu\":\"2\",\"ephemeral-storage\":\"2Gi\",\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"10m\",\"ephemeral-storage\":\"16Mi\",\"memory\":\"32Mi\"}}}]}}},\"readOnlyRoots\":[],\"runtimeNamespaces\":[\"userruntime\"],\"systemNamespace\":\"userruntime-system\"}"
 
 ---
 # Source: userruntime/templates/crds.yaml
@@ -201,8 +201,16 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     occupied:
-                      description: The paths that had users when they were last searched, for any profile
-                        past or present.
+                      description: The paths that had users when they were last searched, of any NodeLocal
+                        profile ever.
+                      items:
+                        maxLength: 2049
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    userPaths:
+                      description: The same, on Shared storage too. No profile may give such a path another
+                        meaning.
                       items:
                         maxLength: 2049
                         type: string
@@ -814,6 +822,48 @@ spec:
                 type: object
                 description: The pod. {user} and {agent} are replaced in env, command, args, workingDir,
                   and in the names of Secrets and ConfigMaps.
+              quota:
+                properties:
+                  disk:
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a size such as 500Mi or 10Gi
+                      rule: self.matches(r'^([0-9]{1,9}(\.[0-9]{1,3})?(Ti|Gi|Mi|Ki|T|G|M|k))$')
+                    - message: use a size above zero
+                      rule: self.matches(r'^(.*[1-9].*)$')
+                    description: What all of one user's own directories may take up together.
+                  overrides:
+                    description: Limits for single users.
+                    items:
+                      properties:
+                        user:
+                          description: The user, as in a UserRuntime.
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use letters, digits and ._@+-, starting with a letter or digit
+                            rule: self.matches(r'^([A-Za-z0-9][A-Za-z0-9._@+-]*)$')
+                        disk:
+                          description: Their limit, in place of the profile's.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use a size such as 500Mi or 10Gi
+                            rule: self.matches(r'^([0-9]{1,9}(\.[0-9]{1,3})?(Ti|Gi|Mi|Ki|T|G|M|k))$')
+                          - message: use a size above zero
+                            rule: self.matches(r'^(.*[1-9].*)$')
+                      required:
+                      - user
+                      - disk
+                      type: object
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - user
+                    x-kubernetes-list-type: map
+                type: object
+                description: A limit on each user's disk use. There is none unless it is set.
               lifecycle:
                 properties:
                   idleTimeout:
@@ -961,6 +1011,13 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
+                  objectNames:
+                    items:
+                      maxLength: 1024
+                      type: string
+                    type: array
+                    description: Its Secrets and ConfigMaps whose names have a placeholder, as namespace/kind/name.
+                    x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
               runtimes:
@@ -1127,6 +1184,12 @@ spec:
     - name: Node
       type: string
       jsonPath: .status.node
+    - name: Disk
+      type: string
+      jsonPath: .status.disk.used
+    - name: Quota
+      type: string
+      jsonPath: .status.disk.limit
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -1322,8 +1385,8 @@ spec:
                 type: string
                 description: A summary for display. Programs should read the conditions.
               conditions:
-                description: Ready and UpToDate; Reconciling, Stalled and AnnotationsValid only while
-                  they apply.
+                description: Ready and UpToDate; Reconciling, Stalled, WithinQuota and AnnotationsValid
+                  only while they apply.
                 items:
                   properties:
                     type:
@@ -1482,6 +1545,36 @@ spec:
                 - exitCode
                 type: object
                 description: How a container last ended by itself.
+              disk:
+                properties:
+                  used:
+                    description: What the user's own directories took up when they were last measured.
+                    maxLength: 253
+                    type: string
+                  limit:
+                    description: The user's quota.
+                    maxLength: 253
+                    type: string
+                required:
+                - used
+                - limit
+                type: object
+                description: Only for a user who has a quota.
+              diskStop:
+                properties:
+                  reason:
+                    description: QuotaExceeded or DiskFull.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: What the node agent saw.
+                    maxLength: 2048
+                    type: string
+                required:
+                - reason
+                - message
+                type: object
+                description: Why the pod was stopped for what it wrote. A wake clears it.
             type: object
             description: What the operator last saw and did.
             default:
@@ -1812,7 +1905,7 @@ spec:
         app.kubernetes.io/name: userruntime
         app.kubernetes.io/component: agent
       annotations:
-        userruntime.dev/settings: "dcf8a4875b11a7cd11e1535cad77cb0452d9ea821db8958e2b4c07b5332d0c73"
+        userruntime.dev/settings: "8170118c37f03301577fec4ce6616bb1ff44324432de57ce1a39abee62390964"
     spec:
       serviceAccountName: userruntime-agent
       enableServiceLinks: false
@@ -1892,7 +1985,7 @@ spec:
         app.kubernetes.io/name: userruntime
         app.kubernetes.io/component: operator
       annotations:
-        userruntime.dev/settings: "dcf8a4875b11a7cd11e1535cad77cb0452d9ea821db8958e2b4c07b5332d0c73"
+        userruntime.dev/settings: "8170118c37f03301577fec4ce6616bb1ff44324432de57ce1a39abee62390964"
     spec:
       serviceAccountName: userruntime-operator
       enableServiceLinks: false

@@ -61,6 +61,13 @@ class DataNotHere(FileError):
     """This machine does not have the user's directories."""
 
 
+class OverQuota(FileError):
+    """The user's directories take up more than their quota. Nothing was written."""
+
+    def __init__(self, used: str, limit: str) -> None:
+        super().__init__(f"the user has {used} on the disk, and a quota of {limit}; delete files")
+
+
 class PathError(FileError):
     """Its message has the path as it was given, and nothing else of the disk."""
 

@@ -12,7 +12,8 @@ data:
     end
 
     local shown, status = conditions.Ready, "Progressing"
-    if shown.status == "True" or shown.reason == "Idle" or shown.reason == "Suspended" then
+    local stopped = {Idle = true, Suspended = true, QuotaExceeded = true, DiskFull = true}
+    if shown.status == "True" or stopped[shown.reason] then
       status = "Healthy"
       if conditions.UpToDate.status == "False" then
         shown = conditions.UpToDate

@@ -29,6 +29,9 @@ template:
     - name: runtime
       image: {{ toJson .Values.defaultProfile.image }}
       command: [sleep, infinity]
+      resources:
+        requests: {cpu: 10m, memory: 32Mi, ephemeral-storage: 16Mi}
+        limits: {cpu: "2", memory: 2Gi, ephemeral-storage: 2Gi}
       env:
       - {name: MAO_CONTAINER_USER_ID, value: "{user}"}
       - {name: MAO_UPLOAD_DIR, value: {{ printf "%s/uploads" $root | toJson }}}

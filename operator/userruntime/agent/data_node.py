@@ -2,15 +2,15 @@
 
 import time
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from userruntime.agent.profiles import read_agent_profile
 from userruntime.agent.report import DiskScan, next_report
 from userruntime.agent.roots import Roots
 from userruntime.agent.scans import FoundUsers, RecordKeeper, UserScan
 from userruntime.agent.shares import holds_a_file
 from userruntime.agent.threads import Poller
 from userruntime.api.data_node import DiskRecord, new_data_node, read_report
-from userruntime.api.profile import MountLayout
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.kube.api import MERGE_PATCH, Api
@@ -23,6 +23,7 @@ from userruntime.mounts.inventory import data_root_of, split_patterns
 _USERS_SECONDS = 0.2
 _SHARES_SECONDS = 1
 _RECORD_SECONDS = 0.5
+_OTHER_PATHS_SECONDS = 2
 # A scan that takes longer, as on a hung filesystem, is left out of the report until it ends.
 _FIRST_SCAN_SECONDS = 2
 # A report lists every user, so a node with many writes it less often.
@@ -30,13 +31,6 @@ _SECONDS_PER_USER = 0.0002
 
 _Path = tuple[str, frozenset[str]]
 """A path pattern and its reserved names."""
-
-
-class _Profile(NamedTuple):
-    uid: str
-    version: int
-    layout: MountLayout | None
-    """None unless it is an accepted NodeLocal one."""
 
 
 class DataNodeReconciler:
@@ -48,12 +42,13 @@ class DataNodeReconciler:
         self._node = node
         self._roots = roots
         self._queue: WorkQueue[str] = WorkQueue()
-        self.profiles = Cache(_read_profile, self._enqueue)
+        self.profiles = Cache(read_agent_profile, self._enqueue)
         self.reports = Cache(read_report, self._enqueue)
         self._keepers = {root.path: RecordKeeper(roots, root, node) for root in roots.data}
         self._records: dict[str, Poller[DiskRecord]] = {}
         self._users: dict[_Path, Poller[FoundUsers]] = {}
         self._shares: dict[_Path, Poller[bool]] = {}
+        self._home_paths: set[str] = set()
         self._next_write_at = 0.0
 
     async def run(self) -> None:
@@ -91,7 +86,11 @@ class DataNodeReconciler:
         status = next_report(name, list(filter(None, scans)), filled, reports)
         for disk in status.disks:
             self._keepers[disk.root].wanted = DiskRecord(
-                id=disk.id or "", node=name, occupied=disk.occupied, known_disks=status.known_disks
+                id=disk.id or "",
+                node=name,
+                occupied=disk.occupied,
+                user_paths=disk.user_paths,
+                known_disks=status.known_disks,
             )
 
         if status != own.status:
@@ -114,10 +113,20 @@ class DataNodeReconciler:
         self.reports.put(await self._api.request("PATCH", path, patch, content_type=MERGE_PATCH))
 
     def _follow_profiles(self) -> None:
-        layouts = [profile.layout for profile in self.profiles.records.values() if profile.layout]
+        profiles = self.profiles.records.values()
+        layouts = [profile.layout for profile in profiles if profile.layout and profile.node_local]
         own, shared = split_patterns(layouts, self._settings)
+        self._home_paths = set(own)
+        # The paths of Shared profiles, and of none any longer, are only checked for being empty.
+        everybodys, _ = split_patterns(filter(None, (p.layout for p in profiles)), self._settings)
+        records = filter(None, (poller.result for poller in self._records.values()))
+        former = (path for record in records for path in (*record.occupied, *record.user_paths))
+        own = dict.fromkeys(former, frozenset[str]()) | everybodys | own
         for path in own.items() - self._users.keys():
             self._users[path] = Poller(UserScan(self._roots, *path), self._enqueue, _USERS_SECONDS)
+        for (path_text, _), poller in self._users.items():
+            is_home_path = path_text in self._home_paths
+            poller.interval = _USERS_SECONDS if is_home_path else _OTHER_PATHS_SECONDS
         for path in shared.items() - self._shares.keys():
             job = partial(holds_a_file, self._roots, *path)
             self._shares[path] = Poller(job, self._enqueue, _SHARES_SECONDS)
@@ -137,21 +146,16 @@ class DataNodeReconciler:
         disk_id = record.result and record.result.id
         found = {path: scan.result for path, scan in scans.items() if scan.result}
         users = {path: result.users for path, result in found.items() if result.disk_id == disk_id}
-        if record.result and any(not scans[path].problem for path in found.keys() - users.keys()):
+        behind = (found.keys() - users.keys()) & self._home_paths
+        if record.result and any(not scans[path].problem for path in behind):
             return None
-        pollers: list[Poller[Any]] = [record, *scans.values()]
+        pollers: list[Poller[Any]] = [record, *(scans[p] for p in scans if p in self._home_paths)]
         problems = (p.problem if p.has_run else f"{root} does not answer" for p in pollers)
-        return DiskScan(root, record.result, users, next(filter(None, problems), None))
+        others = {path: bool(users.pop(path)) for path in users.keys() - self._home_paths}
+        return DiskScan(root, record.result, users, next(filter(None, problems), None), others)
 
     def _pollers(self) -> list[Poller[Any]]:
         return [*self._records.values(), *self._users.values(), *self._shares.values()]
 
     def _enqueue(self, *_: object) -> None:
         self._queue.add(self._node)
-
-
-def _read_profile(body: Json) -> _Profile:
-    metadata, accepted = body["metadata"], body.get("status", {}).get("accepted")
-    counts = accepted and body["spec"]["storage"] == "NodeLocal"
-    layout = MountLayout.model_validate(accepted) if counts else None
-    return _Profile(metadata["uid"], int(metadata["resourceVersion"]), layout)

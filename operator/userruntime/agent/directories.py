@@ -15,6 +15,7 @@ from userruntime.files.walk import (
     NotARealDirectory,
     Owner,
     closing_fd,
+    find_other_spelling,
     make_mount_directory,
     open_beneath,
 )
@@ -134,11 +135,18 @@ def _exists(roots: Roots, path: str) -> bool:
     except Refusal:
         return False  # remembered from a root that is no longer installed
     with _as_refusal(root, path) as segments, root.open_base() as base:
+        _require_exact_case(base, segments, path)
         try:
             os.close(open_beneath(base, segments))
         except FileNotFoundError:
             return False
     return True
+
+
+def _require_exact_case(base: int, segments: Sequence[str], path: str) -> None:
+    if other := find_other_spelling(base, segments):
+        message = f"this disk ignores case, so {path} would be that of {other}; use another name"
+        raise Refusal(Reason.UNSAFE_DIRECTORY, message)
 
 
 def _prepare_one(root: Root, mount: PlannedMount, identity: RunAs) -> None:
@@ -151,6 +159,7 @@ def _prepare_one(root: Root, mount: PlannedMount, identity: RunAs) -> None:
     with _as_refusal(root, path) as segments, root.open_base() as base:
         mode, owner = int(options.mode, 8), Owner(identity.uid, identity.gid)
         with closing_fd(make_mount_directory(base, segments, mode, owner)) as directory:
+            _require_exact_case(base, segments, path)  # again: the other may have just been made
             if _needs_chown(directory, mount, identity):
                 os.fchown(directory, *owner)
             if not host_mount.read_only and (problem := _write_problem(directory, identity)):

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from prometheus_client import REGISTRY
 
 from userruntime.agent.cgroups import has_cgroup
 from userruntime.agent.data_node import DataNodeReconciler
+from userruntime.agent.disk_guard import DiskGuard
 from userruntime.agent.metrics import DiskMetrics
 from userruntime.agent.reconciler import ClearanceReconciler
 from userruntime.agent.roots import AgentVolumes
@@ -36,6 +38,7 @@ async def _serve_node() -> None:
     async with Api(credentials, agent="userruntime-agent", middlewares=[count_request]) as api:
         agent = ClearanceReconciler(api, settings, node, AgentVolumes())
         reporter = DataNodeReconciler(api, settings, node, agent.roots)
+        guard = DiskGuard(api, agent.roots, agent.pods, reporter.profiles)
         informers = [
             Informer(api, PROFILES, reporter.profiles),
             Informer(api, DATA_NODES, reporter.reports),
@@ -46,14 +49,12 @@ async def _serve_node() -> None:
         ]
         disks = DiskMetrics(api, agent.roots, node)
         REGISTRY.register(disks)
-        await serve(informers, partial(_work, agent, reporter, disks))
+        await serve(informers, partial(_work, [agent.run, reporter.run, guard.run], disks))
 
 
-async def _work(
-    agent: ClearanceReconciler, reporter: DataNodeReconciler, disks: DiskMetrics
-) -> None:
+async def _work(reconcilers: Iterable[Callable[[], Awaitable[None]]], disks: DiskMetrics) -> None:
     measuring = disks.run(
         interval=float(os.environ["USAGE_INTERVAL_SECONDS"]),
         files_per_second=int(os.environ["USAGE_FILES_PER_SECOND"]),
     )
-    await asyncio.gather(agent.run(), reporter.run(), measuring)
+    await asyncio.gather(*(run_one() for run_one in reconcilers), measuring)

@@ -1,10 +1,15 @@
 """The pods on this node, as the agent caches them."""
 
 import os.path
+import time
 from dataclasses import dataclass
 
 from userruntime.api import names
 from userruntime.api.schema import Json
+from userruntime.api.times import format_time
+from userruntime.kube.api import STRATEGIC_PATCH, Api
+from userruntime.kube.resources import PODS
+from userruntime.manager.cache import Key
 from userruntime.pod.config import PodConfig, read_config
 from userruntime.pod.identity import RunAs, read_identity
 from userruntime.pod.observed import ObservedPod, main_container, read_pod
@@ -49,3 +54,15 @@ def _token(spec: Json) -> str | None:
             if directory == names.CLEARANCE_HOST_DIRECTORY and token.isalnum():
                 return str(token)
     return None
+
+
+async def set_condition(
+    api: Api, key: Key, uid: str, kind: str, is_true: bool, reason: str, message: str
+) -> Json:
+    """Returns the pod."""
+    condition = {"type": kind, "status": str(is_true), "reason": reason, "message": message}
+    condition["lastTransitionTime"] = format_time(time.time())
+    patch = {"metadata": {"uid": uid}, "status": {"conditions": [condition]}}
+    return await api.request(
+        "PATCH", PODS.path(*key, "status"), patch, content_type=STRATEGIC_PATCH
+    )

@@ -8,17 +8,15 @@ from functools import partial
 from userruntime.agent.cgroups import has_cgroup
 from userruntime.agent.clearance import Clearances, Cleared
 from userruntime.agent.directories import prepare, provide_subdirectories
-from userruntime.agent.pods import LocalPod, read_local_pod
+from userruntime.agent.pods import LocalPod, read_local_pod, set_condition
 from userruntime.agent.roots import AgentVolumes, Roots
 from userruntime.agent.threads import in_own_thread
 from userruntime.api import names
 from userruntime.api.home import Home
 from userruntime.api.reasons import ClearanceReason, Reason, Refusal
 from userruntime.api.settings import Settings
-from userruntime.api.times import format_time
-from userruntime.kube.api import STRATEGIC_PATCH, Api
+from userruntime.kube.api import Api
 from userruntime.kube.homes import find_home
-from userruntime.kube.resources import PODS
 from userruntime.manager.cache import Cache, Key
 from userruntime.manager.controller import Controller, Requeue
 from userruntime.manager.queue import Backoff, WorkQueue
@@ -169,16 +167,9 @@ class ClearanceReconciler:
         if present and (present.reason, present.message) == (reason, message):
             return
         is_cleared = reason is ClearanceReason.CLEARED
-        condition = {
-            "type": names.CLEARED_CONDITION,
-            "status": str(is_cleared),
-            "reason": reason,
-            "message": message,
-            "lastTransitionTime": format_time(time.time()),
-        }
-        patch = {"metadata": {"uid": local.uid}, "status": {"conditions": [condition]}}
-        path = PODS.path(*key, "status")
-        updated = await self._api.request("PATCH", path, patch, content_type=STRATEGIC_PATCH)
+        updated = await set_condition(
+            self._api, key, local.uid, names.CLEARED_CONDITION, is_cleared, reason, message
+        )
         self.pods[key.namespace].put(updated)
         if not is_cleared:
             log.warning(message, extra={"pod": str(key), "reason": reason})

@@ -18,6 +18,8 @@ class DiskScan(NamedTuple):
     users: Mapping[str, frozenset[str]]
     """For each path that has been searched."""
     problem: str | None = None
+    other_paths: Mapping[str, bool] = {}
+    """Whether there are users under each path that no NodeLocal profile has."""
 
 
 def next_report(
@@ -49,12 +51,16 @@ def _disk_status(scan: DiskScan, previous: DiskStatus | None) -> DiskStatus:
     if scan.record is None and previous:
         # A disk that is not mounted still has its users, just as a node that is down has.
         return previous.model_copy(update={"problem": problem})
-    occupied = set(scan.record.occupied if scan.record else ()) - scan.users.keys()
+    with_users = {path for path, users in scan.users.items() if users}
+    others = {path for path, has_users in scan.other_paths.items() if has_users}
+    emptied = {*scan.users, *scan.other_paths} - with_users - others
+    record = scan.record or DiskRecord(id="", node="")
     return DiskStatus(
         root=scan.root,
         id=scan.record.id if scan.record else None,
         scanned=sorted(scan.users),
-        occupied=sorted(occupied | {path for path, users in scan.users.items() if users}),
+        occupied=sorted({*record.occupied, *with_users} - emptied),
+        user_paths=sorted({*record.user_paths, *with_users, *others} - emptied),
         users=sorted(set().union(*scan.users.values())),
         problem=problem,
     )

@@ -36,10 +36,11 @@ class Poller(Generic[T]):
         """Of the last run that succeeded."""
         self.problem: str | None = None
         """Set if the last run failed."""
+        self.interval = interval
         self.started_at = time.monotonic()
         self._stopped = threading.Event()
         notify = partial(asyncio.get_running_loop().call_soon_threadsafe, on_change)
-        threading.Thread(target=self._run, args=(job, notify, interval), daemon=True).start()
+        threading.Thread(target=self._run, args=(job, notify), daemon=True).start()
 
     @property
     def has_run(self) -> bool:
@@ -48,7 +49,7 @@ class Poller(Generic[T]):
     def stop(self) -> None:
         self._stopped.set()
 
-    def _run(self, job: Callable[[], T], notify: Callable[[], object], interval: float) -> None:
+    def _run(self, job: Callable[[], T], notify: Callable[[], object]) -> None:
         while True:
             before, began = (self.result, self.problem), time.thread_time()
             try:
@@ -57,5 +58,5 @@ class Poller(Generic[T]):
                 self.problem = str(error) or repr(error)
             if (self.result, self.problem) != before and not self._stopped.is_set():
                 notify()
-            if self._stopped.wait(max(interval, (time.thread_time() - began) / _CPU_SHARE)):
+            if self._stopped.wait(max(self.interval, (time.thread_time() - began) / _CPU_SHARE)):
                 return

@@ -1,21 +1,18 @@
 """Measures what the profiles' directories take up on this node. It follows no symlink."""
 
 import os
-import stat
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from userruntime.agent.roots import Roots
 from userruntime.api.profile import MountLayout
 from userruntime.files.walk import (
-    skipping_errors,
-    walk_tree,
+    space_taken,
 )
 from userruntime.mounts import paths
-
-_BLOCK_BYTES = 512
+from userruntime.mounts.quota import Amount
 
 
 class Space(NamedTuple):
@@ -30,7 +27,7 @@ class Space(NamedTuple):
 
 @dataclass(slots=True)
 class Usage:
-    """Bytes on disk, as `du` counts them: no holes, and a hard-linked file once for each owner."""
+    """Bytes on disk, as `du` counts them: no holes, and a file with several hard links once."""
 
     users: Counter[str] = field(default_factory=Counter)
     shared: Counter[str] = field(default_factory=Counter)
@@ -49,7 +46,6 @@ def measure(
 ) -> Usage:
     """Blocks. `layouts` are the profiles' `status.accepted`; `pace` is called for each file."""
     usage = Usage(disks=free_space(roots))
-    linked: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
     for pattern, reserved in _owned_patterns(layouts).items():
         for names, directory in roots.matching(pattern, reserved, usage.skip):
             pace()
@@ -57,8 +53,29 @@ def measure(
                 totals, owner = usage.users, names[-1].removeprefix(pattern[-1].prefix)
             else:
                 totals, owner = usage.shared, paths.show(pattern)
-            totals[owner] += _bytes_in(directory, linked[owner], pace, usage)
+            totals[owner] += space_taken(directory, usage.skip, pace).bytes
     return usage
+
+
+class UserUse(NamedTuple):
+    """What one user's own directories take up."""
+
+    by_device: Mapping[int, Amount]
+    is_complete: bool
+    """False if a directory could not be read, or lies too deep."""
+
+
+def measure_user(roots: Roots, patterns: Mapping[str, Collection[str]], user: str) -> UserUse:
+    """Blocks, and is not paced: a disk may be filling."""
+    usage, by_device = Usage(), defaultdict[int, Amount](Amount)
+    for path, reserved in patterns.items():
+        *above, last = paths.parse_pattern(path)
+        if last.can_match(last.prefix + user, reserved):
+            own = (*above, paths.Segment(last.prefix + user))
+            for _, directory in roots.matching(own, reserved, lambda: None):
+                device = os.fstat(directory).st_dev
+                by_device[device] = by_device[device].plus(space_taken(directory, usage.skip))
+    return UserUse(by_device, is_complete=not usage.skipped)
 
 
 def free_space(roots: Roots) -> dict[str, Space]:
@@ -77,19 +94,3 @@ def _owned_patterns(layouts: Iterable[MountLayout]) -> dict[paths.Pattern, set[s
             pattern = paths.parse_pattern(accepted.path)
             patterns[paths.up_to_user(pattern) or pattern].update(layout.reserved_names)
     return patterns
-
-
-def _bytes_in(
-    directory: int, linked: set[tuple[int, int]], pace: Callable[[], None], usage: Usage
-) -> int:
-    """`linked` has the owner's hard-linked files that were already counted."""
-    blocks = os.fstat(directory).st_blocks
-    with skipping_errors(usage.skip):
-        for _, found in walk_tree(directory, on_skip=usage.skip):
-            pace()
-            if found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode):
-                if (found.st_dev, found.st_ino) in linked:
-                    continue
-                linked.add((found.st_dev, found.st_ino))
-            blocks += found.st_blocks
-    return blocks * _BLOCK_BYTES

@@ -134,6 +134,8 @@ def custom_resource_definitions() -> list[Json]:
                 _column("Reason", _condition("Ready", "reason")),
                 _column("Up-to-date", _condition("UpToDate", "status")),
                 _column("Node", ".status.node"),
+                _column("Disk", ".status.disk.used"),
+                _column("Quota", ".status.disk.limit"),
                 _column("Message", _condition("Ready", "message"), wide=True),
             ],
         ),

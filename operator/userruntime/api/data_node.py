@@ -34,7 +34,9 @@ class DiskStatus(Observed):
     scanned: Paths = Field(default_factory=list)
     """The profiles' paths that have been searched for users."""
     occupied: Paths = Field(default_factory=list)
-    """The paths that had users when they were last searched, for any profile past or present."""
+    """The paths that had users when they were last searched, of any NodeLocal profile ever."""
+    user_paths: Paths = Field(default_factory=list)
+    """The same, on Shared storage too. No profile may give such a path another meaning."""
     users: list[Word] = Field(default_factory=list)
     """The users who have a directory here."""
     problem: Message | None = None
@@ -72,6 +74,7 @@ class DiskRecord(Observed):
     id: str
     node: str
     occupied: list[str] = Field(default_factory=list)
+    user_paths: list[str] = Field(default_factory=list)
     known_disks: list[KnownDisk] = Field(default_factory=list)
 
 

@@ -12,6 +12,7 @@ READY = "Ready"
 UP_TO_DATE = "UpToDate"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
+WITHIN_QUOTA = "WithinQuota"
 DATA_NODES_REPORTED = "DataNodesReported"
 ANNOTATIONS_VALID = "AnnotationsValid"
 

@@ -34,6 +34,9 @@ HOME_LABEL = f"{GROUP}/home"
 # The Pod condition in which the node agent says whether the pod may start.
 CLEARED_CONDITION = f"{GROUP}/Cleared"
 
+# The Pod condition in which it reports disk use, or asks for the pod to be stopped.
+DISK_CONDITION = f"{GROUP}/Disk"
+
 VOLUME_PREFIX = "userruntime-"
 WORKSPACE_VOLUME_PREFIX = f"{VOLUME_PREFIX}workspace-"
 CLEARANCE_VOLUME = f"{VOLUME_PREFIX}clearance"

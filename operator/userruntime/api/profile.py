@@ -21,6 +21,7 @@ from userruntime.api.schema import (
     lacks,
     matches,
 )
+from userruntime.api.sizes import Size
 from userruntime.api.template import PodTemplate
 from userruntime.api.times import Deadline, Duration
 
@@ -120,6 +121,25 @@ class Rollout(Model):
     """Stops paced replacements, except those that take access away."""
 
 
+class QuotaOverride(Model):
+    user: Identity
+    """The user, as in a UserRuntime."""
+    disk: Size
+    """Their limit, in place of the profile's."""
+
+
+class Quota(Model):
+    disk: Size | None = None
+    """What all of one user's own directories may take up together."""
+    overrides: Annotated[list[QuotaOverride], Field(max_length=1024), UniqueBy("user")] = Field(
+        default_factory=list
+    )
+    """Limits for single users."""
+
+    def limit_for(self, user: str) -> str | None:
+        return next((own.disk for own in self.overrides if own.user == user), self.disk)
+
+
 class ProfileSpec(Model):
     namespaces: Annotated[list[DnsLabel], Field(max_length=64), UniqueBy()] = ["userruntime"]
     """The namespaces whose UserRuntimes may use this profile."""
@@ -140,6 +160,8 @@ class ProfileSpec(Model):
     template: PodTemplate
     """The pod. {user} and {agent} are replaced in env, command, args, workingDir, and in the
     names of Secrets and ConfigMaps."""
+    quota: Quota | None = None
+    """A limit on each user's disk use. There is none unless it is set."""
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
     """When pods are stopped or renewed."""
     rollout: Rollout = Field(default_factory=Rollout)
@@ -174,6 +196,8 @@ class MountLayout(Observed):
     """The paths that this profile mounts."""
     reserved_names: ReservedNames = Field(default_factory=list)
     """The names that it keeps from users."""
+    object_names: list[Annotated[str, Field(max_length=1024)]] | None = None
+    """Its Secrets and ConfigMaps whose names have a placeholder, as namespace/kind/name."""
 
 
 class ProfileStatus(Observed):

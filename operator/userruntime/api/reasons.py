@@ -14,6 +14,10 @@ class Reason(StrEnum):
     IDLE = "Idle"
     SUSPENDED = "Suspended"
 
+    # Stopped for what it wrote. It is woken as an idle one is.
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    DISK_FULL = "DiskFull"
+
     # On the way.
     STARTING = "Starting"
     STOPPING = "Stopping"
@@ -43,6 +47,8 @@ class Reason(StrEnum):
     NODE_UNAVAILABLE = "NodeUnavailable"
 
     MALFORMED_TIME = "MalformedTime"
+    NEAR_QUOTA = "NearQuota"
+    OVER_QUOTA = "OverQuota"
 
 
 # Waiting does not help with these: they set `Stalled`, and clients fail at once.
@@ -65,6 +71,9 @@ FINAL_REASONS = frozenset(
         Reason.NODE_UNAVAILABLE,
     }
 )
+
+
+DISK_STOPS = (Reason.QUOTA_EXCEEDED, Reason.DISK_FULL)
 
 
 class Cause(StrEnum):

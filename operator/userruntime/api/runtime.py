@@ -125,13 +125,28 @@ class Exit(Observed):
     """Its termination message, or the end of its log."""
 
 
+class DiskUse(Observed):
+    used: Word
+    """What the user's own directories took up when they were last measured."""
+    limit: Word
+    """The user's quota."""
+
+
+class DiskStop(Observed):
+    reason: Word
+    """QuotaExceeded or DiskFull."""
+    message: Message
+    """What the node agent saw."""
+
+
 class RuntimeStatus(Observed):
     observed_generation: int = -1
     """The generation that this status describes."""
     phase: Phase | None = None
     """A summary for display. Programs should read the conditions."""
     conditions: Conditions = Field(default_factory=list)
-    """Ready and UpToDate; Reconciling, Stalled and AnnotationsValid only while they apply."""
+    """Ready and UpToDate; Reconciling, Stalled, WithinQuota and AnnotationsValid only while they
+    apply."""
     pod_uid: Word | None = Field(default=None, alias="podUID")
     """The pod that this status describes."""
     node: Word | None = None
@@ -158,6 +173,10 @@ class RuntimeStatus(Observed):
     """The current or last replacement."""
     last_exit: Exit | None = None
     """How a container last ended by itself."""
+    disk: DiskUse | None = None
+    """Only for a user who has a quota."""
+    disk_stop: DiskStop | None = None
+    """Why the pod was stopped for what it wrote. A wake clears it."""
 
 
 class UserRuntime(Model):

@@ -1,13 +1,16 @@
 """The user's files on this machine, for calls that need no pod."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
 
 from userruntime.api.home import read_home
+from userruntime.api.reasons import Reason
 from userruntime.api.runtime import RuntimeSpec
+from userruntime.api.sizes import format_size
 from userruntime.client.failures import as_client_errors
 from userruntime.client.profiles import accepted_profile, awaited_nodes
-from userruntime.errors import DataNotHere
+from userruntime.errors import DataNotHere, OverQuota
 from userruntime.files import artifacts
 from userruntime.files.disk import Disk
 from userruntime.files.host import HostFiles
@@ -16,6 +19,7 @@ from userruntime.kube.api import Api
 from userruntime.kube.homes import create_home, find_home, read_reports
 from userruntime.mounts.planner import PlannedMount, plan_mounts
 from userruntime.mounts.profiles import ValidProfile
+from userruntime.mounts.quota import quota_level
 from userruntime.pod.identity import template_identity
 
 
@@ -44,7 +48,7 @@ class HostAccess:
                 await self._require_home(profile, [place.mount], spec.user, writing=True)
             except DataNotHere:
                 return place, None
-        return place, self._open(profile, [place.mount], spec.user)
+        return place, self._open(profile, mounts, spec.user)
 
     async def flat_uploads(self, spec: RuntimeSpec) -> tuple[artifacts.Place, HostFiles]:
         """The same for artifacts that have no user, and so no home."""
@@ -60,8 +64,18 @@ class HostAccess:
 
     def _open(self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str) -> HostFiles:
         run_as = template_identity(profile.template)
-        check = partial(self._require_home, profile, mounts, user, writing=True)
+        check = partial(self._require_writable, profile, mounts, user)
         return HostFiles(self._disk, mounts, Owner(run_as.uid, run_as.gid), check)
+
+    async def _require_writable(
+        self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str
+    ) -> None:
+        await self._require_home(profile, mounts, user, writing=True)
+        if limit := profile.spec.quota and profile.spec.quota.limit_for(user):
+            own = {path for mount in mounts if (path := mount.user_directory)}
+            used = format_size(await asyncio.to_thread(self._disk.space_taken, own))
+            if quota_level(used, limit) is Reason.OVER_QUOTA:
+                raise OverQuota(used, limit)
 
     async def _require_home(
         self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str, *, writing: bool

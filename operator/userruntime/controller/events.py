@@ -1,7 +1,8 @@
-"""Posts each replacement's Event."""
+"""Posts Events about runtimes."""
 
 import asyncio
 import logging
+import secrets
 import time
 from http import HTTPStatus
 
@@ -30,34 +31,48 @@ class EventRecorder:
 
     async def record(self, runtime: UserRuntime, replacement: Replacement) -> None:
         """Waits briefly: the Event is then usually stored before we can crash and lose it."""
-        posting = self._background.create_task(self._post(runtime, replacement))
+        posting = self._background.create_task(self._post_replacement(runtime, replacement))
         await asyncio.wait([posting], timeout=_WAIT_SECONDS)
 
-    async def _post(self, runtime: UserRuntime, replacement: Replacement) -> None:
-        namespace, event = runtime.metadata.namespace, _event(runtime, replacement)
-        details = {"runtime": f"{namespace}/{runtime.metadata.name}", "cause": replacement.cause}
+    def warn(self, runtime: UserRuntime, reason: str, message: str) -> None:
+        event = _event(runtime, secrets.token_hex(8), "Warning", reason, message)
+        self._background.create_task(self._post(runtime, event))
+
+    async def _post_replacement(self, runtime: UserRuntime, replacement: Replacement) -> None:
+        cause, message = replacement.cause, f"Replacing the pod: {replacement.message}"
+        kind = "Warning" if cause in _UNPLANNED else "Normal"
+        if await self._post(runtime, _event(runtime, replacement.pod_uid, kind, cause, message)):
+            metrics.REPLACEMENTS.labels(cause).inc()
+            details = {**_details(runtime), "cause": cause, "change": replacement.message}
+            log.info("replacing the pod", extra=details)
+
+    async def _post(self, runtime: UserRuntime, event: Json) -> bool:
+        """False if an Event of that name was posted before."""
         for delay in _RETRY_DELAYS:
             await asyncio.sleep(delay)
             try:
-                await self._api.request("POST", EVENTS.path(namespace), event)
+                await self._api.request("POST", EVENTS.path(runtime.metadata.namespace), event)
                 break
             except REQUEST_ERRORS as error:
                 if isinstance(error, ApiError) and error.code == HTTPStatus.CONFLICT:
-                    return  # its name has the old pod's UID, so it was posted before
-                log.warning("cannot post an Event: %r", error, extra=details)
-        metrics.REPLACEMENTS.labels(replacement.cause).inc()
-        log.info("replacing the pod", extra={**details, "change": replacement.message})
+                    return False
+                log.warning("cannot post an Event: %r", error, extra=_details(runtime))
+        return True
 
 
-def _event(runtime: UserRuntime, replacement: Replacement) -> Json:
+def _details(runtime: UserRuntime) -> dict[str, str]:
+    return {"runtime": f"{runtime.metadata.namespace}/{runtime.metadata.name}"}
+
+
+def _event(runtime: UserRuntime, suffix: str, kind: str, reason: str, message: str) -> Json:
     now = format_time(time.time())
     identity = runtime.metadata.model_dump(include={"name", "namespace", "uid"})
     return {
-        "metadata": {"name": f"{runtime.metadata.name}.{replacement.pod_uid}"},
+        "metadata": {"name": f"{runtime.metadata.name}.{suffix}"},
         "involvedObject": {"apiVersion": runtime.api_version, "kind": runtime.kind, **identity},
-        "type": "Warning" if replacement.cause in _UNPLANNED else "Normal",
-        "reason": replacement.cause,
-        "message": f"Replacing the pod: {replacement.message}"[:_MESSAGE_LIMIT],
+        "type": kind,
+        "reason": reason,
+        "message": message[:_MESSAGE_LIMIT],
         "source": {"component": "userruntime-operator"},
         "firstTimestamp": now,
         "lastTimestamp": now,

@@ -55,8 +55,8 @@ class Executor:
                 await self._create_pod(desired)
             case actions.DryRunPod(desired):
                 await dry_run_pod(self._api, desired)
-            case actions.DeletePod(pod, force):
-                await self._delete_pod(pod, force=force)
+            case actions.DeletePod(pod, force, grace_seconds):
+                await self._delete_pod(pod, grace_seconds, force=force)
             case actions.AdoptPod(pod):
                 await self._adopt(pod)
             case actions.ConfirmNoPod():
@@ -68,6 +68,8 @@ class Executor:
                 await self._write_status(status)
             case actions.RecordEvent(replacement):
                 await self._events.record(self._runtime, replacement)
+            case actions.RecordWarning(reason, message):
+                self._events.warn(self._runtime, reason, message)
 
     async def _create_pod(self, desired: DesiredPod) -> None:
         created = await create_pod(self._api, desired)
@@ -82,10 +84,10 @@ class Executor:
         }
         audit.info("pod created", extra=details)
 
-    async def _delete_pod(self, old: ObservedPod, *, force: bool) -> None:
+    async def _delete_pod(self, old: ObservedPod, grace: int | None, *, force: bool) -> None:
         options: Json = {"preconditions": _preconditions(old, force=force)}
-        if force:
-            options["gracePeriodSeconds"] = 0
+        if force or grace:
+            options["gracePeriodSeconds"] = 0 if force else grace
         pod = await self._api.request("DELETE", PODS.path(*self._key), options)
         metadata, pods = pod["metadata"], self._store.pods[self._key.namespace]
         if metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from userruntime.api.meta import UP_TO_DATE, find_condition
 from userruntime.api.reasons import Cause
 from userruntime.api.runtime import RuntimeStatus
+from userruntime.api.sizes import parse_size
 from userruntime.controller.store import Store
 from userruntime.pod.observed import ObservedPod
 
@@ -53,6 +54,7 @@ class StoreMetrics(Collector):
             yield self._runtimes()
             yield from self._rollouts()
             yield self._stray_copies()
+            yield self._quotas()
 
     def _runtimes(self) -> Metric:
         gauge = GaugeMetricFamily(
@@ -64,6 +66,18 @@ class StoreMetrics(Collector):
         states = collections.Counter(map(attrgetter("profile_name", "phase", "reason"), records))
         for labels, count in states.items():
             gauge.add_metric(labels, count)
+        return gauge
+
+    def _quotas(self) -> Metric:
+        limits: dict[str, int] = {}
+        for record in self._store.runtimes.records.values():
+            if record.quota:
+                limit = parse_size(record.quota)
+                limits[record.user] = min(limit, limits.get(record.user, limit))
+        meaning = "The disk quota of each user who has one, and has run."
+        gauge = GaugeMetricFamily("userruntime_user_quota_bytes", meaning, labels=["user"])
+        for user, limit in limits.items():
+            gauge.add_metric([user], limit)
         return gauge
 
     def _stray_copies(self) -> Metric:

@@ -44,6 +44,7 @@ class RuntimeRecord(NamedTuple):
     holds_slot: bool
     phase: str
     reason: str
+    quota: str | None
     packed: bytes
 
     @property
@@ -96,6 +97,7 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
         holds_slot=status.get("replacement", {}).get("holdsSlot", False),
         phase=intern(status.get("phase", Phase.PENDING.value)),
         reason=intern(next(ready, "")),
+        quota=status.get("disk", {}).get("limit"),
         packed=zlib.compress(orjson.dumps(_slim(body, signals)), level=1),
     )
 

@@ -134,7 +134,9 @@ class Store:
             except ValidationError as error:
                 unreadable[name] = f"RuntimeProfile {name} cannot be read: {describe_error(error)}"
                 log.error(unreadable[name])
-        validated = validate_profiles(self.parsed_profiles.values(), self.settings)
+        validated = validate_profiles(
+            self.parsed_profiles.values(), self.settings, self.inventory.user_paths
+        )
         return replace(validated, invalid={**validated.invalid, **unreadable})
 
     def _profile_changed(
@@ -213,7 +215,8 @@ class Store:
 
     def _update_inventory(self) -> None:
         reports = {key.name: report for key, report in self.reports.records.items()}
-        self.inventory = Inventory(reports, self.node_index, self.settings)
+        old, self.inventory = self.inventory, Inventory(reports, self.node_index, self.settings)
+        self._profiles_edited |= old.user_paths != self.inventory.user_paths
         for name in self.parsed_profiles:
             self.profile_queue.add(name)
 

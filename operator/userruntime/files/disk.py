@@ -1,7 +1,8 @@
 """The data node's directories, as this process reaches them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,8 +15,10 @@ from userruntime.files.walk import (
     PARENT_MODE,
     Owner,
     closing_fd,
+    find_other_spelling,
     make_mount_directory,
     open_beneath,
+    space_taken,
 )
 from userruntime.mounts import paths
 from userruntime.mounts.planner import PlannedMount
@@ -40,6 +43,7 @@ class Disk:
     def open(self, host_path: str, beneath: Sequence[str] = ()) -> int:
         base, segments = self._split(host_path)
         with closing_fd(os.open(base, os.O_RDONLY | os.O_DIRECTORY)) as root:
+            _require_exact_case(root, segments, host_path)
             return open_beneath(root, [*segments, *beneath])
 
     def has(self, host_path: str) -> bool:
@@ -47,7 +51,7 @@ class Disk:
             os.close(self.open(host_path))
         except FileNotFoundError:
             return False
-        except OSError:
+        except (OSError, DataNotHere):
             pass  # something is there, and using it will say what is wrong
         return True
 
@@ -68,7 +72,15 @@ class Disk:
             closing_fd(os.open(base, os.O_RDONLY | os.O_DIRECTORY)) as root,
             closing_fd(make_mount_directory(root, segments, int(options.mode, 8), owner)) as top,
         ):
+            _require_exact_case(root, segments, host_mount.host_path)
             return open_beneath(top, beneath, create_mode=PARENT_MODE, owner=owner)
+
+    def space_taken(self, host_paths: Iterable[str]) -> int:
+        total = 0
+        for path in host_paths:
+            with suppress(OSError), closing_fd(self.open(path)) as directory:
+                total += space_taken(directory, lambda: None).bytes
+        return total
 
     def node(self, host_path: str) -> str | None:
         """The node whose disk holds this path here. None if its data root is not in view."""
@@ -88,3 +100,8 @@ class Disk:
             for there, here in self._roots
             if (segments := paths.relative_to(host_path, there)) is not None
         )
+
+
+def _require_exact_case(root: int, segments: Sequence[str], host_path: str) -> None:
+    if other := find_other_spelling(root, segments):
+        raise DataNotHere(f"this disk ignores case, so {host_path} would be that of {other}")

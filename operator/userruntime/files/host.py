@@ -81,9 +81,9 @@ class HostFiles:
                 raise errors.AccessDenied(path)
             if not beneath or path.endswith("/"):
                 raise errors.NotAFile(path)
-        checked_at = time.monotonic()
         if self._before_write:
             await self._before_write()
+        checked_at = time.monotonic()
         with _explained(path):
             mount = PlannedMount(host_mount, self._options[host_mount])
             directory = self._disk.make(mount, beneath[:-1], self._owner)

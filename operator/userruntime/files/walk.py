@@ -4,12 +4,15 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
+
+from userruntime.mounts.quota import Amount
 
 # Each level of a walk holds two descriptors, and a user can nest directories without end.
 DEEPEST = 200
 PARENT_MODE = 0o755
+_BLOCK_BYTES = 512
 
 Found = tuple[tuple[str, ...], os.stat_result]
 
@@ -76,6 +79,22 @@ def make_mount_directory(root: int, segments: Sequence[str], mode: int, owner: O
         return open_beneath(parent, segments[-1:], create_mode=mode, owner=owner)
 
 
+def find_other_spelling(root: int, segments: Sequence[str]) -> str | None:
+    """On a filesystem that ignores case, the existing name that one of the segments would open."""
+    with ExitStack() as stack, suppress(FileNotFoundError, NotARealDirectory):
+        parent = root
+        for name in segments:
+            child = stack.enter_context(closing_fd(open_beneath(parent, [name])))
+            # Listing is slow, so first see whether case can matter here at all.
+            flipped = name.swapcase()
+            if flipped != name and os.access(flipped, os.F_OK, dir_fd=parent):
+                alike = [entry for entry in os.listdir(parent) if entry.lower() == name.lower()]
+                if alike and name not in alike:
+                    return alike[0]
+            parent = child
+    return None
+
+
 def set_mode_and_owner(descriptor: int, mode: int, owner: Owner | None) -> None:
     """Sets the mode whatever the umask. Only root can give a file away; others keep it."""
     if os.fstat(descriptor).st_mode & 0o1777 != mode:  # chmod would drop an inherited setgid bit
@@ -106,6 +125,19 @@ def walk_tree(
                             yield from walk(child, names)
 
     return walk(directory, ())
+
+
+def space_taken(
+    directory: int, on_skip: Callable[[], None], pace: Callable[[], None] = lambda: None
+) -> Amount:
+    """As `du` counts it, in constant memory: each hard link counts for its share of the file."""
+    blocks, files = float(os.fstat(directory).st_blocks), 1.0
+    with skipping_errors(on_skip):
+        for _, found in walk_tree(directory, on_skip=on_skip):
+            pace()
+            links = 1 if stat.S_ISDIR(found.st_mode) else max(1, found.st_nlink)
+            blocks, files = blocks + found.st_blocks / links, files + 1 / links
+    return Amount(round(blocks) * _BLOCK_BYTES, round(files))
 
 
 @contextmanager

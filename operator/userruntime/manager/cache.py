@@ -47,13 +47,16 @@ class Cache(Generic[R]):
         self._read = read
         self.records: dict[Key, R] = {}
         self.synced = False
-        self._on_change = on_change
+        self._listeners = [on_change]
         self._on_sync = on_sync
         self._deleted: dict[str, float] = {}
         """Tombstones: each deleted UID's last version, so that a late event cannot bring it back.
 
         A higher version can: the object had only stopped matching a field selector.
         """
+
+    def subscribe(self, on_change: Callable[[Key, R | None, R | None], None]) -> None:
+        self._listeners.append(on_change)
 
     def get(self, key: Key) -> R | None:
         return self.records.get(key)
@@ -95,4 +98,5 @@ class Cache(Generic[R]):
         old = self.records.pop(key, None)
         if new is not None:
             self.records[key] = new
-        self._on_change(key, old, new)
+        for listener in self._listeners:
+            listener(key, old, new)

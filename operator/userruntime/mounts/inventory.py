@@ -117,6 +117,11 @@ class Inventory:
         return () if len(lacking) == len(present) else lacking
 
     @cached_property
+    def user_paths(self) -> frozenset[str]:
+        disks = (disk for report in self._reports.values() for disk in report.status.disks)
+        return frozenset(path for disk in disks for path in disk.user_paths)
+
+    @cached_property
     def missing_disks(self) -> list[KnownDisk]:
         """Those that some disk remembers as holding users, and that no node has now."""
         accounted_for = {

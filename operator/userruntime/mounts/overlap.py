@@ -5,7 +5,7 @@ and so one owner. If only literals lie beneath a mounted path, and only beneath 
 then no mount contains another user's directory and nobody can swap a mount's source for a link.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import product
 
 from userruntime.api.profile import AcceptedPath, MountLayout
@@ -24,6 +24,17 @@ def find_conflict(ours: MountLayout, theirs: MountLayout) -> str | None:
                 return f"{show(our)} and {show(their)} can be the same directory: {problem}"
         elif problem := _nesting(our_path, our, their) or _nesting(their_path, their, our):
             return problem
+    return None
+
+
+def find_reuse(layout: MountLayout, user_paths: Iterable[str]) -> str | None:
+    """How a layout would give another meaning to a path that holds users' directories."""
+    for path in sorted(user_paths):
+        held = parse_pattern(path)
+        others = [p for p in layout.paths if parse_pattern(p.path)[: len(held)] != held]
+        before = layout.model_copy(update={"paths": [AcceptedPath(path=path, writable=True)]})
+        if conflict := find_conflict(layout.model_copy(update={"paths": others}), before):
+            return f"{path} still holds users' directories; move them away first ({conflict})"
     return None
 
 

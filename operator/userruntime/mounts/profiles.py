@@ -1,7 +1,7 @@
 """Decides which profiles are valid, alone and beside each other."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -18,7 +18,8 @@ from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.mounts import paths
-from userruntime.mounts.overlap import find_conflict
+from userruntime.mounts.object_names import PLACEHOLDER, find_name_conflict, qualified_names
+from userruntime.mounts.overlap import find_conflict, find_reuse
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +32,8 @@ class ValidProfile:
     node: str | None = None
     """`spec.node`, or where `move` has taken the profile since."""
     moving_to: str | None = None
+    other_names: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """Other profiles' Secrets and ConfigMaps that ours might name, by namespace and kind."""
     template: Json = field(compare=False)
     workspace_patterns: tuple[paths.Pattern, ...] = field(compare=False)
 
@@ -51,12 +54,20 @@ class ValidatedProfiles:
         return self.valid[name]
 
 
-def validate_profiles(profiles: Iterable[RuntimeProfile], settings: Settings) -> ValidatedProfiles:
-    """Of two that conflict, the one whose layout is already accepted wins, else the older."""
+def validate_profiles(
+    profiles: Iterable[RuntimeProfile], settings: Settings, user_paths: Collection[str] = ()
+) -> ValidatedProfiles:
+    """Of two that conflict, the one whose layout is already accepted wins, else the older.
+
+    `user_paths` are the patterns under which some disk holds users' directories.
+    """
     by_age = sorted(profiles, key=lambda p: (p.metadata.creation_timestamp, p.metadata.name))
     valid, problems = {}, {}
-    for candidate in map(assume_valid, by_age):
-        if problem := _find_problem(candidate, settings):
+    candidates = list(map(assume_valid, by_age))
+    for candidate in candidates:
+        if problem := _find_problem(candidate, settings) or find_reuse(
+            candidate.layout, user_paths
+        ):
             problems[candidate.name] = problem
         else:
             valid[candidate.name] = candidate
@@ -85,7 +96,24 @@ def validate_profiles(profiles: Iterable[RuntimeProfile], settings: Settings) ->
         problems[loser.name] = rival or "another profile is making room for it"
         del valid[loser.name]
     invalid = {name: f"RuntimeProfile {name} is invalid: {why}" for name, why in problems.items()}
-    return ValidatedProfiles(valid, invalid)
+    return ValidatedProfiles(_with_other_names(valid, candidates), invalid)
+
+
+def _with_other_names(
+    valid: Mapping[str, ValidProfile], everybody: Sequence[ValidProfile]
+) -> dict[str, ValidProfile]:
+    names = {p.name: qualified_names(p.template["spec"], p.spec.namespaces) for p in everybody}
+    all_names = sorted(set().union(*names.values()))
+    result = {}
+    for name, profile in valid.items():
+        prefixes = tuple(PLACEHOLDER.split(own)[0] for own in profile.layout.object_names or ())
+        others: dict[str, dict[str, list[str]]] = {}
+        for other in all_names:
+            if other.startswith(prefixes) and other not in names[name]:
+                namespace, kind, pattern = other.split("/", 2)
+                others.setdefault(namespace, {}).setdefault(kind, []).append(pattern)
+        result[name] = replace(profile, other_names=others)
+    return result
 
 
 def profile_not_found(name: str) -> Refusal:
@@ -94,7 +122,10 @@ def profile_not_found(name: str) -> Refusal:
 
 def _find_rival(name: str, layout: MountLayout, layouts: Mapping[str, MountLayout]) -> str | None:
     for other, theirs in layouts.items():
-        if other != name and (conflict := find_conflict(layout, theirs)):
+        if other != name and (
+            conflict := find_conflict(layout, theirs)
+            or find_name_conflict(layout.object_names or (), theirs.object_names or ())
+        ):
             return f"it conflicts with RuntimeProfile {other}: {conflict}"
     return None
 
@@ -116,7 +147,10 @@ def assume_valid(profile: RuntimeProfile) -> ValidProfile:
     workspaces = _workspace_paths(spec)
     mounted = {(paths.normalize(mount.host_path), not mount.read_only) for mount in spec.mounts}
     mounted |= {(path, True) for path in workspaces}
+    template = spec.template.as_json()
+    object_names = qualified_names(template["spec"], spec.namespaces)
     layout = MountLayout(
+        object_names=list(filter(PLACEHOLDER.search, object_names)) or None,
         paths=[AcceptedPath(path=path, writable=writable) for path, writable in sorted(mounted)],
         reserved_names=sorted(spec.reserved_names),
     )
@@ -126,7 +160,7 @@ def assume_valid(profile: RuntimeProfile) -> ValidProfile:
         layout=layout,
         node=spec.node and current_node(spec.node, profile.metadata.annotations),
         moving_to=profile.metadata.annotations.get(MOVING_TO),
-        template=spec.template.as_json(),
+        template=template,
         workspace_patterns=tuple(map(paths.parse_pattern, workspaces)),
     )
 
@@ -172,6 +206,10 @@ def _template_problem(template: Json, mounts: Iterable[Mount]) -> str | None:
     for container in template["spec"]["containers"]:
         if "restartPolicy" in container or "restartPolicyRules" in container:
             return f"container {container['name']} must not be restarted by the kubelet"
+    # A sidecar's rule can restart the main container too, with no check of its directories.
+    for container in template["spec"].get("initContainers", ()):
+        if "restartPolicyRules" in container:
+            return f"container {container['name']} must not be restarted by a rule; remove it"
     metadata = template.get("metadata", {})
     for key in (*metadata.get("labels", ()), *metadata.get("annotations", ())):
         if key.startswith(f"{GROUP}/") or key == MANAGED_BY_LABEL:

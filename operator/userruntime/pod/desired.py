@@ -57,7 +57,9 @@ def desired_pod(profile: ValidProfile, runtime: UserRuntime, settings: Settings)
     overrides = _container_overrides(spec)
     _drop_overridden(template["spec"], spec, overrides)
     inherited = profile_fingerprint(template)
-    fill_placeholders(template["spec"], spec)
+    fill_placeholders(
+        template["spec"], spec, profile.other_names.get(runtime.metadata.namespace, {})
+    )
     _apply_overrides(template["spec"], spec, overrides)
     return DesiredPod(
         profile=profile,

@@ -74,6 +74,8 @@ class ObservedPod:
     """The kubelet's reason and message for a container that it cannot start."""
     scheduled: PodCondition | None
     cleared: PodCondition | None
+    disk: PodCondition | None
+    """Its message is the user's disk use or, if it is not true, why the pod must stop."""
     ready: PodCondition | None
 
     @property
@@ -155,6 +157,7 @@ def read_pod(pod: Json) -> ObservedPod:
         stuck=_stuck(containers),
         scheduled=_condition(conditions.get("PodScheduled")),
         cleared=_condition(conditions.get(names.CLEARED_CONDITION)),
+        disk=_condition(conditions.get(names.DISK_CONDITION)),
         ready=_condition(conditions.get("Ready")),
     )
 

@@ -6,30 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.schema import Json
+from userruntime.mounts.object_names import PLACEHOLDER, references
 from userruntime.mounts.paths import is_identity
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(user|agent)\}")
 _is_object_name = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?").fullmatch
-
-# The key that holds a reference, and the key of the name within it.
-_REFERENCES: Mapping[str, Mapping[str, Sequence[str]]] = {
-    "Secret": {
-        "secretKeyRef": ("name",),
-        "secretRef": ("name",),
-        "nodePublishSecretRef": ("name",),
-        "imagePullSecrets": ("name",),
-        "secret": ("secretName", "name"),
-    },
-    "ConfigMap": {"configMapKeyRef": ("name",), "configMapRef": ("name",), "configMap": ("name",)},
-}
 
 
 def containers_of(pod_spec: Json) -> list[Json]:
     return [*pod_spec["containers"], *pod_spec.get("initContainers", ())]
 
 
-def fill_placeholders(pod_spec: Json, runtime: RuntimeSpec) -> None:
-    """Edits the spec in place."""
+def fill_placeholders(
+    pod_spec: Json, runtime: RuntimeSpec, other_names: Mapping[str, Sequence[str]]
+) -> None:
+    """Edits the spec in place. `other_names` are those of other profiles, by kind."""
     values = {"user": runtime.user} | ({"agent": runtime.agent} if runtime.agent else {})
     for container in containers_of(pod_spec):
         for key in ("command", "args"):
@@ -40,36 +30,26 @@ def fill_placeholders(pod_spec: Json, runtime: RuntimeSpec) -> None:
         for variable in container.get("env", ()):
             if "value" in variable:
                 variable["value"] = _fill(variable["value"], values)
-    for kind, keys in _REFERENCES.items():
-        references = list(_references(pod_spec, keys))
-        patterns = [holder[key] for holder, key in references]
-        for holder, key in references:
-            holder[key] = _object_name(kind, holder[key], patterns, values)
+    found = [(kind, holder, key, holder[key]) for kind, holder, key in references(pod_spec)]
+    for kind, holder, key, pattern in found:
+        patterns = [other for other_kind, _, _, other in found if other_kind == kind]
+        # Of two patterns that collide, one profile is invalid. But the Secrets of the narrower
+        # one may exist, so its names are kept from the users of the wider.
+        patterns += (
+            other
+            for other in other_names.get(kind, ())
+            if not PLACEHOLDER.search(other) or len(other) > len(pattern)
+        )
+        holder[key] = _object_name(kind, pattern, patterns, values)
 
 
 def _fill(text: str, values: Mapping[str, str]) -> str:
     try:
-        return _PLACEHOLDER.sub(lambda match: values[match[1]], text)
+        return PLACEHOLDER.sub(lambda match: values[match[1]], text)
     except KeyError:
         raise Refusal(
             Reason.INVALID_SPEC, "the profile's template uses {agent}; set spec.agent"
         ) from None
-
-
-def _references(value: object, keys: Mapping[str, Sequence[str]]) -> Iterator[tuple[Json, str]]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _references(item, keys)
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            if key in keys:
-                for holder in child if isinstance(child, list) else [child]:
-                    if isinstance(holder, dict):
-                        yield from (
-                            (holder, k) for k in keys[key] if isinstance(holder.get(k), str)
-                        )
-            elif not isinstance(child, str):
-                yield from _references(child, keys)
 
 
 def _object_name(kind: str, pattern: str, patterns: list[str], values: Mapping[str, str]) -> str:
@@ -81,9 +61,9 @@ def _object_name(kind: str, pattern: str, patterns: list[str], values: Mapping[s
         raise Refusal(
             Reason.INVALID_SPEC, f"{pattern} gives {name!r}, which no {kind} can be named"
         )
-    own = {key: values[key] for key in _PLACEHOLDER.findall(pattern)}
+    own = {key: values[key] for key in PLACEHOLDER.findall(pattern)}
     for other in patterns:
-        for reading in _readings(name, _PLACEHOLDER.split(other)):
+        for reading in _readings(name, PLACEHOLDER.split(other)):
             if reading != own:
                 whose = " and ".join(f"{key} {value}" for key, value in reading.items())
                 raise Refusal(

@@ -31,6 +31,8 @@ class DeletePod:
 
     pod: ObservedPod
     force: bool = False
+    grace_seconds: int | None = None
+    """In place of the pod's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,14 @@ class RecordEvent:
     replacement: Replacement
 
 
+@dataclass(frozen=True, slots=True)
+class RecordWarning:
+    """Posts a Warning Event about the user's disk use."""
+
+    reason: str
+    message: str
+
+
 Action = (
     CreatePod
     | DryRunPod
@@ -76,4 +86,5 @@ Action = (
     | CreateHome
     | WriteStatus
     | RecordEvent
+    | RecordWarning
 )

@@ -19,6 +19,7 @@ from userruntime.reconcile.actions import (
     RecordEvent,
     WriteStatus,
 )
+from userruntime.reconcile.disk import disk_warnings
 from userruntime.reconcile.health import STARTING, pod_health
 from userruntime.reconcile.lifecycle import Activity, read_activity
 from userruntime.reconcile.pacing import BlockedBy
@@ -46,6 +47,8 @@ _STOPPED = {
 }
 # Added to the grace period: the kubelet needs time to notice a forced deletion, and to kill.
 _KILL_MARGIN_SECONDS = 5
+# For a pod that is filling the disk, and might ignore SIGTERM.
+_WRITER_GRACE_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,7 +81,7 @@ def decide(state: ObservedState) -> ReconcileResult:
     profile = state.profiles.valid.get(runtime.spec.profile_name)
     idle_timeout = profile.spec.lifecycle.idle_timeout if profile else None
     min_ready_seconds = (profile.spec.rollout if profile else Rollout()).min_ready_seconds
-    activity = read_activity(runtime, idle_timeout, now)
+    activity = read_activity(runtime, state.pod, idle_timeout, now)
 
     step = _next_step(state, activity)
     if not step.write_status:
@@ -94,7 +97,7 @@ def decide(state: ObservedState) -> ReconcileResult:
     if status.replacement and status.replacement.completed_at is None:
         timers.append(available_at(status.conditions, min_ready_seconds))
     return ReconcileResult(
-        actions=(*step.before, *write, *step.after),
+        actions=(*step.before, *write, *step.after, *disk_warnings(runtime.status, status)),
         status=status,
         blocked_by=step.blocked_by,
         requeue_at=min((at for at in timers if at is not None and at > now), default=None),
@@ -111,6 +114,12 @@ def _next_step(state: ObservedState, activity: Activity) -> Step:
     if pod and ownership is _Ownership.ORPHAN:
         return _act_first(AdoptPod(pod))
     owned = pod if ownership is _Ownership.OWNED else None
+    if stop := activity.disk_stop:
+        message = f"{stop.message}; a new last-active annotation starts it again"
+        why = ConditionReason(stop.reason, message)
+        return Step(
+            ready=why, after=remove_pod(state, owned, _WRITER_GRACE_SECONDS) if owned else ()
+        )
     if activity.stopped:
         return _stop(state, owned, ConditionReason(activity.stopped, _STOPPED[activity.stopped]))
     if target := moving_to(state):

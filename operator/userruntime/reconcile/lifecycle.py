@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
-from userruntime.api.reasons import Reason
-from userruntime.api.runtime import Phase, UserRuntime
+from userruntime.api.reasons import DISK_STOPS, Reason
+from userruntime.api.runtime import DiskStop, Phase, UserRuntime
+from userruntime.api.schema import MESSAGE_LIMIT
 from userruntime.api.times import parse_duration, parse_time
+from userruntime.pod.observed import ObservedPod
 
 _LONGEST_TIME = 64
 
@@ -16,6 +18,7 @@ class Activity:
 
     stopped: Reason | None
     """Idle or Suspended, if the runtime should have no pod."""
+    disk_stop: DiskStop | None
     activated_at: float | None
     idle_at: float | None
     held_until: float
@@ -25,7 +28,9 @@ class Activity:
     """The message for annotations that are not valid times."""
 
 
-def read_activity(runtime: UserRuntime, idle_timeout: str | None, now: float) -> Activity:
+def read_activity(
+    runtime: UserRuntime, pod: ObservedPod | None, idle_timeout: str | None, now: float
+) -> Activity:
     status, annotations = runtime.status, runtime.metadata.annotations
     malformed = [key for key in (LAST_ACTIVE, BUSY_UNTIL) if _is_malformed(annotations.get(key))]
     # A typo must neither drop a hold nor wake anybody, so the last good value stands in for it.
@@ -34,12 +39,17 @@ def read_activity(runtime: UserRuntime, idle_timeout: str | None, now: float) ->
     held_until = parse_time(busy_until) if busy_until else 0
 
     # Any new value wakes, however the client's clock is set.
-    woken = last_active not in (None, status.last_active) or held_until > now
+    woken = last_active not in (None, status.last_active)
+    # The hold of the work that filled the disk must not start it again.
+    woken = woken or (held_until > now and status.disk_stop is None)
+    disk_stop = None if woken and status.phase is Phase.IDLE else status.disk_stop
+    if pod and pod.uid == status.pod_uid and pod.disk and pod.disk.reason in DISK_STOPS:
+        disk_stop = DiskStop(reason=pod.disk.reason, message=pod.disk.message[:MESSAGE_LIMIT])
     stopped: Reason | None = None
     activated_at, idle_at = status.activated_at, None
     if runtime.spec.suspend:
-        stopped = Reason.SUSPENDED
-    elif status.phase is Phase.IDLE and not woken:
+        stopped, disk_stop = Reason.SUSPENDED, None
+    elif disk_stop or (status.phase is Phase.IDLE and not woken):
         stopped = Reason.IDLE
     else:
         if activated_at is None or status.phase in (Phase.IDLE, Phase.SUSPENDED):
@@ -57,6 +67,7 @@ def read_activity(runtime: UserRuntime, idle_timeout: str | None, now: float) ->
     )
     return Activity(
         stopped=stopped,
+        disk_stop=disk_stop,
         activated_at=activated_at,
         idle_at=idle_at,
         held_until=held_until,

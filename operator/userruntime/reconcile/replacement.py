@@ -13,7 +13,9 @@ _SETTLED_SECONDS = 120
 _LONGEST_BACK_OFF = {Cause.POD_ENDED: 300, Cause.POD_DELETED: 10}
 
 
-def remove_pod(state: ObservedState, pod: ObservedPod) -> tuple[DeletePod, ...]:
+def remove_pod(
+    state: ObservedState, pod: ObservedPod, grace: int | None = None
+) -> tuple[DeletePod, ...]:
     """The next delete, if one is due. The name must stay taken while a container may run."""
     if pod.deletion_grace == 0:
         return ()  # only somebody's finalizer keeps it now
@@ -21,7 +23,7 @@ def remove_pod(state: ObservedState, pod: ObservedPod) -> tuple[DeletePod, ...]:
         return (DeletePod(pod, force=True),)
     if pod.terminating or pod.terminal:
         return ()  # the API server would drop a terminal pod at once, running containers or not
-    return (DeletePod(pod),)
+    return (DeletePod(pod, grace_seconds=grace and min(grace, pod.grace_seconds)),)
 
 
 def ongoing_replacement(state: ObservedState, pod_uid: str) -> Replacement | None:
@@ -70,4 +72,10 @@ def _how_it_ended(pod: ObservedPod) -> str:
     if pod.disruption or not pod.exit:
         return pod.disruption or "the pod ended"
     end = pod.exit
-    return f"container {end.container} exited with code {end.exit_code} ({end.reason})"
+    message = f"container {end.container} exited with code {end.exit_code} ({end.reason})"
+    if end.reason == "OOMKilled":
+        message += (
+            ": it went over its memory limit, and on cgroup v2 one command that does so ends the"
+            " whole container, unless the kubelet has singleProcessOOMKill"
+        )
+    return message

@@ -8,12 +8,14 @@ from userruntime.api.meta import (
     RECONCILING,
     STALLED,
     UP_TO_DATE,
+    WITHIN_QUOTA,
     Condition,
     find_condition,
 )
-from userruntime.api.reasons import FINAL_REASONS, ConditionReason, Reason
+from userruntime.api.reasons import DISK_STOPS, FINAL_REASONS, ConditionReason, Reason
 from userruntime.api.runtime import Phase, Replacement, RuntimeStatus
 from userruntime.api.schema import MESSAGE_LIMIT
+from userruntime.reconcile.disk import disk_use, quota_warning
 from userruntime.reconcile.lifecycle import Activity
 from userruntime.reconcile.pacing import BlockedBy
 from userruntime.reconcile.state import ObservedState
@@ -53,9 +55,11 @@ def next_status(
     same_pod = pod is not None and pod.uid == old.pod_uid
     # The old pod's readiness must not count towards its successor's minReadySeconds.
     previous = [c for c in old.conditions if same_pod or c.status == "False" or c.type != READY]
-    conditions = merge_conditions(
-        previous, _conditions(activity, step), generation=generation, now=now
-    )
+    disk = disk_use(state)
+    wanted = _conditions(activity, step)
+    if warning := quota_warning(disk):
+        wanted[WITHIN_QUOTA] = (warning.reason != Reason.OVER_QUOTA, warning)
+    conditions = merge_conditions(previous, wanted, generation=generation, now=now)
     first_ready_at = old.first_ready_at if same_pod else None
     if first_ready_at is None and pod and pod.is_ready:
         first_ready_at = now
@@ -85,6 +89,8 @@ def next_status(
         restart_at=pod.restart_at if pod else old.restart_at,
         replacement=replacement,
         last_exit=pod.exit if pod and pod.exit and not pod.terminating else old.last_exit,
+        disk=disk,
+        disk_stop=activity.disk_stop,
     )
 
 
@@ -111,7 +117,7 @@ def _conditions(activity: Activity, step: Step) -> dict[str, tuple[bool, Conditi
     }
     if step.ready.reason in FINAL_REASONS:
         wanted[STALLED] = (True, step.ready)
-    elif not is_ready and step.ready.reason not in _STOPPED_PHASES:
+    elif not is_ready and step.ready.reason not in (*_STOPPED_PHASES, *DISK_STOPS):
         wanted[RECONCILING] = (True, step.ready)
     if activity.malformed:
         wanted[ANNOTATIONS_VALID] = (

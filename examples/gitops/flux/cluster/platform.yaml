@@ -18,7 +18,7 @@ spec:
     failed: status.conditions.exists(c, c.type == 'Stalled' && c.reason != 'ProfileNotFound')
     current: >-
       status.conditions.exists(c, c.type == 'Ready'
-      && (c.status == 'True' || c.reason in ['Idle', 'Suspended']))
+      && (c.status == 'True' || c.reason in ['Idle', 'Suspended', 'QuotaExceeded', 'DiskFull']))
   - apiVersion: userruntime.dev/v1alpha1
     kind: RuntimeProfile
     failed: status.conditions.exists(c, c.type == 'Stalled')

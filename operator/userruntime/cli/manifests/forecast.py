@@ -63,7 +63,9 @@ class Snapshot:
 
     def profiles(self) -> ValidatedProfiles:
         profiles = (RuntimeProfile.model_validate(b) for _, b in self.of_kind("RuntimeProfile"))
-        return validate_profiles(profiles, self.settings)
+        return validate_profiles(
+            profiles, self.settings, Inventory(self.reports, self.nodes, self.settings).user_paths
+        )
 
 
 def applied(live: Any, previous: Any, wanted: Any) -> Any:

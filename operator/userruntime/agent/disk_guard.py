@@ -1,0 +1,254 @@
+"""The reconciler that measures running users, and asks for a pod that writes too much to stop.
+
+Walking a user's files is slow, so it happens only when free space has fallen by enough to matter.
+"""
+
+import asyncio
+import logging
+import math
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from userruntime.agent.filesystems import Filesystem
+from userruntime.agent.pods import LocalPod, set_condition
+from userruntime.agent.profiles import AgentProfile
+from userruntime.agent.roots import Roots
+from userruntime.agent.threads import in_own_thread
+from userruntime.agent.usage import measure_user
+from userruntime.api.names import DISK_CONDITION
+from userruntime.api.reasons import ConditionReason, Reason
+from userruntime.api.sizes import format_size, parse_size
+from userruntime.kube.api import Api
+from userruntime.manager.cache import Cache, Key
+from userruntime.manager.controller import Controller, Requeue
+from userruntime.manager.queue import Backoff, WorkQueue
+from userruntime.mounts.inventory import split_patterns
+from userruntime.mounts.quota import (
+    SLACK,
+    Amount,
+    bytes_to_next_level,
+    keeps_growing,
+    quota_level,
+    takes_too_much,
+)
+from userruntime.pod.observed import ObservedPod, PodCondition
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 1000  # so that a hung filesystem holds up only the pods that use it
+_WALKS_AT_ONCE = 2
+_LONGEST_TURN_SECONDS = 5
+# Deleting frees no space that we could see fall, and it can also hide a neighbour's writes.
+_ROUTINE_SECONDS = 60
+_OVER_QUOTA_SECONDS = 2
+# Each user is walked for at most this part of the time.
+_WALK_SHARE = 0.2
+_REPORTED_CHANGE = 0.05
+_MEASURED = "Measured"
+
+
+@dataclass(kw_only=True)
+class _Watched:
+    """What we remember of one running pod between two walks."""
+
+    uid: str
+    directories: Mapping[int, Path]
+    """One for each filesystem that it writes to, by device."""
+    written_at_walk: Mapping[int, Amount] = field(default_factory=dict)
+    bytes_to_next_walk: float = math.inf
+    next_walk_at: float = 0
+    routine_walk_at: float = 0
+    limit: str | None = None
+    unseen: dict[int, Amount] = field(default_factory=dict)
+    """What may have gone into directories that cannot be walked."""
+    least_while_over: int | None = None
+    least_while_full: dict[int, Amount] = field(default_factory=dict)
+
+
+class DiskGuard:
+    """Enforces each user's quota, and the reserve that keeps one user from filling a disk."""
+
+    def __init__(
+        self,
+        api: Api,
+        roots: Roots,
+        pods: Mapping[str, Cache[LocalPod]],
+        profiles: Cache[AgentProfile],
+    ) -> None:
+        self._api = api
+        self._roots = roots
+        self._pods = pods
+        self._profiles = profiles
+        self._queue: WorkQueue[Key] = WorkQueue()
+        self._watched: dict[Key, _Watched] = {}
+        self._filesystems: dict[int, Filesystem] = {}
+        self._walks = asyncio.Semaphore(_WALKS_AT_ONCE)
+        for cache in pods.values():
+            cache.subscribe(lambda key, *_: self._queue.add(key))
+        profiles.subscribe(self._profile_changed)
+
+    async def run(self) -> None:
+        backoff = Backoff(first=0.5, longest=30)
+        await Controller(
+            "pod", self._queue, self.reconcile, backoff=backoff, workers=_WORKERS
+        ).run()
+
+    async def reconcile(self, key: Key) -> Requeue | None:
+        local = self._pods[key.namespace].get(key)
+        pod = local.observed if local else None
+        stopping = pod and (pod.terminating or pod.terminal or (pod.disk and not pod.disk.is_true))
+        if pod is None or pod.user is None or not pod.started or stopping:
+            self._forget(key)
+            return None
+        watched = self._watched.get(key)
+        if watched is None or watched.uid != pod.uid:
+            watched = await self._watch(key, pod)
+
+        profile = self._profiles.get(Key("", pod.profile_name or ""))
+        limit = profile.quota.limit_for(pod.user) if profile and profile.quota else None
+        now, is_urgent = time.monotonic(), limit != watched.limit or self._has_fallen(watched)
+        if not is_urgent and limit is None:
+            return None
+        if (due_at := watched.next_walk_at if is_urgent else watched.routine_walk_at) > now:
+            return Requeue(due_at - now)
+
+        watched.limit = limit
+        by_device = await self._walk(pod.user, watched)
+        used = sum(amount.bytes for amount in by_device.values())
+        stop = self._check_quota(watched, used) or self._check_reserve(watched, by_device)
+        if limit and (stop or _is_news(pod.disk, used, limit)):
+            await self._report(key, pod, ConditionReason(_MEASURED, format_size(used)))
+        if stop:
+            log.warning(stop.message, extra={"pod": str(key), "reason": stop.reason})
+            await self._report(key, pod, stop)
+        return Requeue(0)
+
+    async def _watch(self, key: Key, pod: ObservedPod) -> _Watched:
+        def find_filesystems() -> dict[int, Path]:
+            writable = (mount.host_path for mount in pod.host_mounts if not mount.read_only)
+            found = {}
+            for path in writable:
+                root = self._roots.holding(path)
+                with suppress(OSError), root.open(path) as directory:
+                    found[os.fstat(directory).st_dev] = root.in_container(path)
+            return found
+
+        directories = await in_own_thread(find_filesystems)
+        watched = self._watched[key] = _Watched(uid=pod.uid, directories=directories)
+        for device, directory in directories.items():
+            if device not in self._filesystems:
+                changed = partial(self._filesystem_changed, device)
+                self._filesystems[device] = Filesystem(device, directory, changed)
+        watched.written_at_walk = self._written(watched)
+        return watched
+
+    def _forget(self, key: Key) -> None:
+        gone = self._watched.pop(key, None)
+        for device in gone.directories if gone else ():
+            users = (
+                w.directories[device] for w in self._watched.values() if device in w.directories
+            )
+            if directory := next(users, None):
+                self._filesystems[device].directory = directory
+            else:
+                self._filesystems.pop(device).poller.stop()
+
+    def _has_fallen(self, watched: _Watched) -> bool:
+        """Whether this user could have reached a limit since their last walk."""
+        total = 0
+        for device, written in self._written(watched).items():
+            fall = written.above(watched.written_at_walk[device])
+            if self._filesystems[device].is_nearly_full and any(fall.above(SLACK)):
+                return True
+            total += fall.bytes
+        return total >= watched.bytes_to_next_walk
+
+    async def _walk(self, user: str, watched: _Watched) -> dict[int, Amount]:
+        layouts = filter(None, (profile.layout for profile in self._profiles.records.values()))
+        patterns, _ = split_patterns(layouts, self._roots.settings)
+        async with self._walks:
+            written, began = self._written(watched), time.monotonic()
+            walking = in_own_thread(partial(measure_user, self._roots, patterns, user))
+            await asyncio.wait([walking], timeout=_LONGEST_TURN_SECONDS)
+        use = await walking
+        rest = (time.monotonic() - began) / _WALK_SHARE
+        watched.next_walk_at = began + rest
+        watched.routine_walk_at = began + max(_ROUTINE_SECONDS, 20 * rest)
+
+        # Or a user could hide a file by nesting it too deep.
+        for device, now in written.items():
+            fall = now.above(watched.written_at_walk[device])
+            unseen = watched.unseen.get(device, Amount()).plus(fall)
+            watched.unseen[device] = Amount() if use.is_complete else unseen
+        watched.written_at_walk = written
+        return {
+            device: use.by_device.get(device, Amount()).plus(watched.unseen.get(device, Amount()))
+            for device in {*use.by_device, *written}
+        }
+
+    def _check_quota(self, watched: _Watched, used: int) -> ConditionReason | None:
+        limit, least = watched.limit, watched.least_while_over
+        watched.bytes_to_next_walk = (
+            bytes_to_next_level(used, parse_size(limit)) if limit else math.inf
+        )
+        if not limit or quota_level(format_size(used), limit) is not Reason.OVER_QUOTA:
+            watched.least_while_over = None
+            return None
+        watched.least_while_over = min(used, least or used)
+        # They may be deleting files, and their writes are refused until we have seen that.
+        watched.routine_walk_at = max(watched.next_walk_at, time.monotonic() + _OVER_QUOTA_SECONDS)
+        if not keeps_growing(used, least):
+            return None
+        message = f"the user went on writing at {format_size(used)}, over their quota of {limit}"
+        return ConditionReason(Reason.QUOTA_EXCEEDED, message)
+
+    def _check_reserve(
+        self, watched: _Watched, by_device: Mapping[int, Amount]
+    ) -> ConditionReason | None:
+        for device in watched.directories:
+            disk, used = self._filesystems[device], by_device[device]
+            least = watched.least_while_full.pop(device, used).least(used)
+            if disk.is_nearly_full:
+                watched.least_while_full[device] = least
+                if takes_too_much(growth := used.above(least), disk.size, disk.free):
+                    return ConditionReason(
+                        Reason.DISK_FULL,
+                        f"the disk has only {format_size(disk.free.bytes)} and {disk.free.files}"
+                        f" files left, and the user added {format_size(growth.bytes)} and"
+                        f" {growth.files} files after it was nearly full",
+                    )
+        return None
+
+    def _written(self, watched: _Watched) -> dict[int, Amount]:
+        return {device: self._filesystems[device].written for device in watched.directories}
+
+    async def _report(self, key: Key, pod: ObservedPod, what: ConditionReason) -> None:
+        is_fine = what.reason == _MEASURED
+        updated = await set_condition(self._api, key, pod.uid, DISK_CONDITION, is_fine, *what)
+        self._pods[key.namespace].put(updated)
+
+    def _filesystem_changed(self, device: int) -> None:
+        if disk := self._filesystems.get(device):
+            for key, watched in self._watched.items():
+                if not disk.is_nearly_full:
+                    watched.least_while_full.pop(device, None)
+                if device in watched.directories and self._has_fallen(watched):
+                    self._queue.add(key)
+
+    def _profile_changed(self, _: Key, old: AgentProfile | None, new: AgentProfile | None) -> None:
+        if (old and old.quota) != (new and new.quota):
+            for key in self._watched:
+                self._queue.add(key)
+
+
+def _is_news(reported: PodCondition | None, used: int, limit: str) -> bool:
+    if reported is None:
+        return True
+    moved = abs(used - parse_size(reported.message)) >= parse_size(limit) * _REPORTED_CHANGE
+    crossed = quota_level(reported.message, limit) != quota_level(format_size(used), limit)
+    return crossed or (moved and reported.message != format_size(used))

@@ -1,0 +1,75 @@
+"""One user cannot fill the disk. Each test writes to a small filesystem of its own."""
+
+import time
+
+import pytest
+
+from tests.support.kube import condition
+from tests.support.waiting import eventually
+from tests.support.world import in_seconds
+
+NODE = "node-1"
+
+
+@pytest.fixture
+def small_disk(world, local_cluster):
+    script = f"mkdir -p {world.root}; mount -t tmpfs -o size=256m,mode=755 tmpfs {world.root}"
+    local_cluster.run_on_node(NODE, ["sh", "-ec", script])
+    yield
+    local_cluster.run_on_node(NODE, ["umount", "-l", world.root])
+
+
+def in_background(world, name, script):
+    world.exec(name, f"(trap '' TERM; {script}) </dev/null >/dev/null 2>&1 &")
+
+
+def append_10_mb_a_second(world, label):
+    append = f"head -c 1000000 /dev/zero >>{world.uploads(label)}/log"
+    in_background(world, world.user(label), f"while :; do {append}; sleep 0.1; done")
+
+
+def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, small_disk):
+    world.profile(node=NODE, quota={"disk": "20Mi"})
+    name, uid = world.start(annotations={"userruntime.dev/busy-until": in_seconds(3600)})
+    eventually(lambda: world.status(name)["disk"]["limit"] == "20Mi")
+    append_10_mb_a_second(world, "7")
+    began = time.monotonic()
+    assert "over their quota of 20Mi" in world.reason(name, "QuotaExceeded")
+    eventually(lambda: world.pod(name) is None)
+    print(f"the pod was gone {time.monotonic() - began:.1f} s after the writer began")
+    assert "QuotaExceeded" in dict(world.events(name))
+
+    world.annotate(name, "last-active", in_seconds(0))
+    world.keeps_pod(name, world.ready(name, other_than=uid), seconds=5)
+    world.reason(name, "OverQuota", "WithinQuota")
+    world.exec(name, f"test -s {world.uploads()}/log; rm {world.uploads()}/log")
+    eventually(lambda: not condition(world.kube.get("UserRuntime", name), "WithinQuota"))
+
+
+def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk):
+    overrides = [{"user": world.user("8"), "disk": "100Mi"}]
+    world.profile(node=NODE, quota={"disk": "20Mi", "overrides": overrides})
+    pods = {label: world.start(label) for label in "78"}
+    for label, megabytes in (("7", 18), ("8", 50)):
+        world.exec(world.user(label), f"head -c {megabytes}m /dev/zero >{world.uploads(label)}/f")
+    assert "of 20Mi is used" in world.reason(world.user("7"), "NearQuota", "WithinQuota")
+    eventually(lambda: world.status(world.user("8"))["disk"] == {"used": "50Mi", "limit": "100Mi"})
+    for name, uid in pods.values():
+        world.keeps_pod(name, uid)
+    assert [[reason for reason, _ in world.events(name)] for name, _ in pods.values()] == [
+        ["NearQuota"],
+        [],
+    ]
+
+
+def test_with_no_quota_the_writer_is_stopped_and_the_neighbour_never_fails(world, small_disk):
+    world.profile(node=NODE)
+    (writer, _), (neighbour, uid) = world.start("7"), world.start("8")
+    write = f"head -c 20000 /dev/zero >>{world.uploads('8')}/notes || touch /tmp/failed"
+    in_background(world, neighbour, f"while :; do {write}; sleep 0.1; done")
+    append_10_mb_a_second(world, "7")
+    assert "after it was nearly full" in world.reason(writer, "DiskFull", timeout=120)
+    eventually(lambda: world.pod(writer) is None)
+    world.keeps_pod(neighbour, uid)
+    world.exec(neighbour, f"test ! -e /tmp/failed; test -s {world.uploads('8')}/notes")
+    print(world.exec(neighbour, f"df -h {world.uploads('8')}").stdout)
