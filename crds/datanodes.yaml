@@ -57,8 +57,7 @@ spec:
                 format: date-time
                 maxLength: 40
                 type: string
-                description: When an admin declared the node gone. It has no effect once its agent has
-                  reported again.
+                description: When an admin declared the node gone. Its agent removes this if it returns.
               retiredDisks:
                 description: The IDs of lost disks, for which no user waits any longer.
                 items:
@@ -91,6 +90,11 @@ spec:
                       type: string
                       description: A random ID, which is stored in the data root. Missing if that file
                         cannot be read.
+                    stamp:
+                      maxLength: 253
+                      type: string
+                      description: Tells a disk that two nodes mount from a copy of it, which has the
+                        same ID.
                     scanned:
                       description: The profiles' paths that have been searched for users.
                       items:
@@ -116,6 +120,13 @@ spec:
                       x-kubernetes-list-type: atomic
                     users:
                       description: The users who have a directory here.
+                      items:
+                        maxLength: 253
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    usersWithCopies:
+                      description: Those of them who were last seen to have one on another node too.
                       items:
                         maxLength: 253
                         type: string

@@ -159,8 +159,7 @@ spec:
                 format: date-time
                 maxLength: 40
                 type: string
-                description: When an admin declared the node gone. It has no effect once its agent has
-                  reported again.
+                description: When an admin declared the node gone. Its agent removes this if it returns.
               retiredDisks:
                 description: The IDs of lost disks, for which no user waits any longer.
                 items:
@@ -193,6 +192,11 @@ spec:
                       type: string
                       description: A random ID, which is stored in the data root. Missing if that file
                         cannot be read.
+                    stamp:
+                      maxLength: 253
+                      type: string
+                      description: Tells a disk that two nodes mount from a copy of it, which has the
+                        same ID.
                     scanned:
                       description: The profiles' paths that have been searched for users.
                       items:
@@ -218,6 +222,13 @@ spec:
                       x-kubernetes-list-type: atomic
                     users:
                       description: The users who have a directory here.
+                      items:
+                        maxLength: 253
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    usersWithCopies:
+                      description: Those of them who were last seen to have one on another node too.
                       items:
                         maxLength: 253
                         type: string
@@ -1020,6 +1031,14 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
+              closedNodes:
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                description: 'The data nodes that should get no new user: cordoned, tainted, or with an
+                  empty share.'
+                x-kubernetes-list-type: atomic
               runtimes:
                 default: 0
                 description: UserRuntimes that name this profile.
@@ -2086,7 +2105,9 @@ spec:
     reason: Forbidden
     message: a node agent may write only the DataNode of its own node
   - expression: >-
-      oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks) : object.spec == oldObject.spec
+      oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks)
+      : (!has(object.spec.retiredAt) || object.spec.?retiredAt == oldObject.spec.?retiredAt)
+      && object.spec.?retiredDisks.orValue([]).all(id, id in oldObject.spec.?retiredDisks.orValue([]))
     reason: Forbidden
     message: a node agent may retire nothing
 ---

@@ -71,7 +71,10 @@ def test_only_known_users_start_while_a_node_has_not_reported(has_home):
     assert start(scene) == ("WaitingForDataNodes", None)
     assert "node-2 has not reported" in message(scene)
     assert scene.rollout().conditions[-1].reason == "WaitingForDataNodes"
-    assert start(scene, "b") == ("Running", "node-1")
+    assert start(scene, "b") == ("WaitingForDataNodes", None)  # this may be a stray copy
+    scene.create("homes", new_home("b", "node-1"))
+    scene.wait(0)
+    assert scene.reason("b") == "Running"
     scene.report_disk("node-2")
     scene.wait(0)
     assert scene.reason("a") == "Running"
@@ -131,3 +134,31 @@ def test_a_move_waits_for_a_hold_keeps_the_user_stopped_and_outlives_a_sync():
     scene.update("homes", home_name("a"), {"spec": {"node": "node-1"}})  # as Git still has it
     scene.wait(60)
     assert (scene.uid("a"), scene.status("a")["node"]) == (uid, "node-2")
+
+
+def test_a_pod_that_waits_for_a_node_goes_on_when_that_node_is_deleted():
+    scene = Scene()
+    scene.stuck.add("a")
+    start(scene)
+    scene.remove("datanodes", "node-2")
+    scene.stuck.clear()
+    scene.wait(60)
+    assert scene.reason("a") == "WaitingForDataNodes"
+    scene.remove("nodes", "node-2")
+    scene.wait(0)
+    assert scene.reason("a") == "Running"
+
+
+def test_no_home_is_made_from_a_pod_on_a_dead_node():
+    scene = Scene("a")
+    scene.set_node("node-1", ready=False)
+    scene.remove("homes", home_name("a"))
+    scene.wait(60)
+    assert (scene.reason("a"), scene.objects["homes"]) == ("NodeUnavailable", {})
+
+
+def test_the_profile_names_the_nodes_that_take_no_new_user():
+    scene = Scene()
+    scene.set_node("node-2", cordoned=True)
+    scene.wait(60)
+    assert scene.rollout().closed_nodes == ["node-2"]

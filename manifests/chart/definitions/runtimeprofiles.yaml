@@ -749,6 +749,14 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
+              closedNodes:
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                description: 'The data nodes that should get no new user: cordoned, tainted, or with an
+                  empty share.'
+                x-kubernetes-list-type: atomic
               runtimes:
                 default: 0
                 description: UserRuntimes that name this profile.

@@ -37,7 +37,9 @@ validations:
   reason: Forbidden
   message: a node agent may write only the DataNode of its own node
 - expression: >-
-    oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks) : object.spec == oldObject.spec
+    oldObject == null ? !has(object.spec.retiredAt) && !has(object.spec.retiredDisks)
+    : (!has(object.spec.retiredAt) || object.spec.?retiredAt == oldObject.spec.?retiredAt)
+    && object.spec.?retiredDisks.orValue([]).all(id, id in oldObject.spec.?retiredDisks.orValue([]))
   reason: Forbidden
   message: a node agent may retire nothing
 {{- end }}

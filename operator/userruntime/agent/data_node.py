@@ -10,7 +10,13 @@ from userruntime.agent.roots import Roots
 from userruntime.agent.scans import FoundUsers, RecordKeeper, UserScan
 from userruntime.agent.shares import holds_a_file
 from userruntime.agent.threads import Poller
-from userruntime.api.data_node import DiskRecord, new_data_node, read_report
+from userruntime.api.data_node import (
+    DataNodeStatus,
+    DiskRecord,
+    NodeReport,
+    new_data_node,
+    read_report,
+)
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.kube.api import MERGE_PATCH, Api
@@ -90,6 +96,7 @@ class DataNodeReconciler:
                 node=name,
                 occupied=disk.occupied,
                 user_paths=disk.user_paths,
+                users_with_copies=disk.users_with_copies,
                 known_disks=status.known_disks,
             )
 
@@ -98,10 +105,24 @@ class DataNodeReconciler:
             patch: list[Json] = [{"op": "add", "path": "/status", "value": status.as_json()}]
             self.reports.put(await self._api.json_patch(path, patch))
             self._next_write_at = time.monotonic() + status.user_count * _SECONDS_PER_USER
+        await self._withdraw_retirement(name, own, status)
         is_empty = not any(disk.occupied for disk in status.disks)
         if own.has_owner != is_empty:
             await self._set_owner(name, owned=is_empty)
         return None
+
+    async def _withdraw_retirement(
+        self, name: str, own: NodeReport, status: DataNodeStatus
+    ) -> None:
+        """Or a backup of this DataNode would retire a node and disks that are in use."""
+        present = {disk.id for disk in status.disks}
+        lost = [disk for disk in own.spec.retired_disks if disk not in present]
+        if own.spec.retired_at is not None or lost != own.spec.retired_disks:
+            patch: list[Json] = [
+                {"op": "test", "path": "/metadata/generation", "value": own.generation},
+                {"op": "add", "path": "/spec", "value": {"retiredDisks": lost} if lost else {}},
+            ]
+            self.reports.put(await self._api.json_patch(DATA_NODES.path(name=name), patch))
 
     async def _set_owner(self, name: str, *, owned: bool) -> None:
         """An empty node's report is garbage collected with its Node. One with users must stay."""
@@ -152,7 +173,8 @@ class DataNodeReconciler:
         pollers: list[Poller[Any]] = [record, *(scans[p] for p in scans if p in self._home_paths)]
         problems = (p.problem if p.has_run else f"{root} does not answer" for p in pollers)
         others = {path: bool(users.pop(path)) for path in users.keys() - self._home_paths}
-        return DiskScan(root, record.result, users, next(filter(None, problems), None), others)
+        problem = next(filter(None, problems), None)
+        return DiskScan(root, record.result, users, problem, others, self._keepers[root].stamp)
 
     def _pollers(self) -> list[Poller[Any]]:
         return [*self._records.values(), *self._users.values(), *self._shares.values()]

@@ -20,6 +20,7 @@ class DiskScan(NamedTuple):
     problem: str | None = None
     other_paths: Mapping[str, bool] = {}
     """Whether there are users under each path that no NodeLocal profile has."""
+    stamp: str | None = None
 
 
 def next_report(
@@ -37,11 +38,20 @@ def next_report(
         unsearched = {"users": [], "scanned": [], "problem": problem}
         disks = [disk.model_copy(update=unsearched) for disk in disks]
     remembered = [known for scan in scans if scan.record for known in scan.record.known_disks]
+    known_disks = _known_disks([*remembered, *own.status.known_disks], node, disks, reports)
+    others = [
+        disk
+        for name, report in reports.items()
+        if name != node and report.counts
+        for disk in report.status.disks
+    ]
+    searched = {disk.id for disk in (*disks, *others) if set(disk.occupied) <= set(disk.scanned)}
+    all_heard = all(known.id in searched for known in known_disks)
     return DataNodeStatus(
         observed_generation=own.generation,
         user_count=len({user for disk in disks for user in disk.users}),
-        disks=disks,
-        known_disks=_known_disks([*remembered, *own.status.known_disks], node, disks, reports),
+        disks=[_note_copies(disk, others, forget=all_heard) for disk in disks],
+        known_disks=known_disks,
         filled_shares=sorted(filled_shares),
     )
 
@@ -58,12 +68,23 @@ def _disk_status(scan: DiskScan, previous: DiskStatus | None) -> DiskStatus:
     return DiskStatus(
         root=scan.root,
         id=scan.record.id if scan.record else None,
+        stamp=scan.stamp,
+        users_with_copies=record.users_with_copies,
         scanned=sorted(scan.users),
         occupied=sorted({*record.occupied, *with_users} - emptied),
         user_paths=sorted({*record.user_paths, *with_users, *others} - emptied),
         users=sorted(set().union(*scan.users.values())),
         problem=problem,
     )
+
+
+def _note_copies(disk: DiskStatus, others: Iterable[DiskStatus], *, forget: bool) -> DiskStatus:
+    """In a rebuilt cluster, this keeps a stray copy from becoming a home by reporting first."""
+    copies = set() if forget else set(disk.users_with_copies)
+    for other in others:
+        if (other.id, other.stamp) != (disk.id, disk.stamp):
+            copies |= set(disk.users).intersection(other.users)
+    return disk.model_copy(update={"users_with_copies": sorted(copies)})
 
 
 def _known_disks(

@@ -5,11 +5,12 @@ import os
 import secrets
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 from userruntime.agent.roots import Root, Roots
 from userruntime.api.data_node import DiskRecord
-from userruntime.api.names import DISK_RECORD
+from userruntime.api.names import DATA_ROOT_MARKER, DISK_RECORD
 from userruntime.files.disk import read_disk_record
 from userruntime.files.staging import StagedFile
 from userruntime.files.walk import NotARealDirectory
@@ -93,18 +94,22 @@ class RecordKeeper:
 
     def __init__(self, roots: Roots, root: Root, node: str) -> None:
         self.wanted: DiskRecord | None = None
+        self.stamp: str | None = None
         self._roots = roots
         self._root = root
         self._node = node
-        self._named_node = False
+        self._named_disk: str | None = None
 
     def __call__(self) -> DiskRecord:
         self._roots.require_mounted(self._root)
+        with suppress(FileNotFoundError):
+            marker = (self._root.mounted_at / DATA_ROOT_MARKER).lstat()
+            self.stamp = f"{marker.st_ino}-{marker.st_ctime_ns}"
         stored = read_disk_record(self._root.mounted_at)
         record = stored or DiskRecord(id=secrets.token_hex(8), node=self._node)
         if (wanted := self.wanted) and wanted.id == record.id:  # else another disk is there now
             record = wanted.model_copy(update={"node": record.node})
-        if not self._named_node:  # only once: nodes that mount one filesystem would take turns
+        if self._named_disk != record.id:  # only once: nodes that share a disk would take turns
             record = record.model_copy(update={"node": self._node})
         if record != stored:
             try:
@@ -114,5 +119,5 @@ class RecordKeeper:
                     staged.publish(base, DISK_RECORD)
             except OSError:  # a full disk must still be reported
                 return stored or DiskRecord(id="", node=self._node)
-        self._named_node = True
+        self._named_disk = record.id
         return record

@@ -14,7 +14,7 @@ Paths = list[Annotated[str, Field(max_length=2049)]]
 
 class DataNodeSpec(Model):
     retired_at: Time | None = None
-    """When an admin declared the node gone. It has no effect once its agent has reported again."""
+    """When an admin declared the node gone. Its agent removes this if it returns."""
     retired_disks: list[Word] = Field(default_factory=list)
     """The IDs of lost disks, for which no user waits any longer."""
 
@@ -31,6 +31,8 @@ class DiskStatus(Observed):
     """The data root."""
     id: Word | None = None
     """A random ID, which is stored in the data root. Missing if that file cannot be read."""
+    stamp: Word | None = None
+    """Tells a disk that two nodes mount from a copy of it, which has the same ID."""
     scanned: Paths = Field(default_factory=list)
     """The profiles' paths that have been searched for users."""
     occupied: Paths = Field(default_factory=list)
@@ -39,6 +41,8 @@ class DiskStatus(Observed):
     """The same, on Shared storage too. No profile may give such a path another meaning."""
     users: list[Word] = Field(default_factory=list)
     """The users who have a directory here."""
+    users_with_copies: list[Word] = Field(default_factory=list)
+    """Those of them who were last seen to have one on another node too."""
     problem: Message | None = None
     """Why some of it cannot be searched."""
 
@@ -75,6 +79,7 @@ class DiskRecord(Observed):
     node: str
     occupied: list[str] = Field(default_factory=list)
     user_paths: list[str] = Field(default_factory=list)
+    users_with_copies: list[str] = Field(default_factory=list)
     known_disks: list[KnownDisk] = Field(default_factory=list)
 
 

@@ -17,6 +17,7 @@ from userruntime.api.schema import (
     RelativePath,
     Rule,
     UniqueBy,
+    Word,
     immutable,
     lacks,
     matches,
@@ -208,6 +209,8 @@ class ProfileStatus(Observed):
     DataNodesReported only while they apply."""
     accepted: MountLayout | None = None
     """The last valid layout. Another profile that conflicts with it is refused."""
+    closed_nodes: list[Word] | None = None
+    """The data nodes that should get no new user: cordoned, tainted, or with an empty share."""
     runtimes: int = 0
     """UserRuntimes that name this profile."""
     updated: int = 0

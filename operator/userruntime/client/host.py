@@ -9,7 +9,7 @@ from userruntime.api.reasons import Reason
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.sizes import format_size
 from userruntime.client.failures import as_client_errors
-from userruntime.client.profiles import accepted_profile, awaited_nodes
+from userruntime.client.profiles import accepted_profile, awaited_nodes, takes_new_users
 from userruntime.errors import DataNotHere, OverQuota
 from userruntime.files import artifacts
 from userruntime.files.disk import Disk
@@ -104,7 +104,8 @@ class HostAccess:
                 return
 
             holders = await self._holders(user)
-            if not has_directory and here not in holders:
+            is_new_here = not has_directory and here not in holders
+            if is_new_here or home is None:
                 if home and home.edited:
                     raise DataNotHere(f"the directories of user {user} have not reached {here}")
                 if waiting := await awaited_nodes(self._api, profile.name):
@@ -113,6 +114,8 @@ class HostAccess:
             if home is None or here not in holders:
                 _require_here(user, holders, here)
             if writing and home is None:
+                if is_new_here and not await takes_new_users(self._api, profile.name, here):
+                    raise DataNotHere(f"user {user} has no home yet, and {here} takes no new users")
                 # Before the first directory, or a pod that starts now could land on another node.
                 created = read_home(await create_home(self._api, user, here))
                 _require_here(user, [created.node], here)

@@ -30,6 +30,10 @@ async def awaited_nodes(api: Api, name: str) -> str | None:
     return waiting.message if waiting else None
 
 
+async def takes_new_users(api: Api, name: str, node: str) -> bool:
+    return node not in ((await _checked_profile(api, name)).status.closed_nodes or ())
+
+
 async def _checked_profile(api: Api, name: str) -> RuntimeProfile:
     for _ in range(_POLLS):
         body = await api.find(PROFILES.path(name=name))

@@ -199,7 +199,7 @@ class Store:
         self._update_inventory()
         for runtime in self.runtimes.records:
             pod = self.pod(runtime)
-            if pod is None or pod.node in (None, key.name):
+            if pod is None or not pod.started or pod.node == key.name:
                 self.runtime_queue.add(runtime, Priority.ROUTINE)
 
     def _report_changed(self, _: Key, old: NodeReport | None, new: NodeReport | None) -> None:

@@ -13,6 +13,8 @@ from userruntime.mounts.profiles import ValidProfile
 Patterns = dict[str, frozenset[str]]
 """Path patterns, each with the reserved names that it does not match."""
 
+_DISK_IS_MISSING = "had a disk with users that is missing"
+
 
 def split_patterns(layouts: Iterable[MountLayout], settings: Settings) -> tuple[Patterns, Patterns]:
     """The paths in data roots: those of users' own directories, up to {user}, and shared ones."""
@@ -104,6 +106,19 @@ class Inventory:
                 awaited.setdefault(name, f"has not searched {min(unscanned)} yet{problem}")
         return awaited
 
+    def awaited_for_copy(self, profile: ValidProfile, user: str, holder: str) -> dict[str, str]:
+        """The same for a user who has been found. A missing disk matters if it had them too."""
+        disks = self._reports[holder].status.disks
+        had_copy = any(user in disk.users_with_copies for disk in disks)
+        awaited = self.awaited(profile, holder).items()
+        return {name: why for name, why in awaited if had_copy or why != _DISK_IS_MISSING}
+
+    def closed_to_new_users(self, profile: ValidProfile) -> list[str]:
+        closed = {name for name, node in self._nodes.items() if node.repels_pods}
+        closed.update(self.without_share(profile))
+        is_free = profile.spec.storage == "NodeLocal" and not profile.node
+        return sorted(closed) if is_free and closed < self._nodes.keys() else []
+
     def without_share(self, profile: ValidProfile) -> tuple[str, ...]:
         """The nodes on which one of the profile's shares is empty, but not empty elsewhere."""
         _, shared = self._patterns(profile)
@@ -136,13 +151,13 @@ class Inventory:
         """The part of `awaited` that is the same for every profile."""
         retired = {name for name, report in self._all_reports.items() if report.retired}
         silent = self._nodes.keys() - self._reports.keys() - retired
-        lost = {disk.node: "had a disk with users that is missing" for disk in self.missing_disks}
+        lost = {disk.node: _DISK_IS_MISSING for disk in self.missing_disks}
         return lost | dict.fromkeys(silent, "has not reported its disks yet")
 
-    def _disks_of(self, user: str, node: str) -> set[str]:
+    def _disks_of(self, user: str, node: str) -> set[tuple[str, str | None]]:
         report = self._reports.get(node)
         disks = report.status.disks if report and user in report.users else ()
-        return {disk.id for disk in disks if disk.id and disk.users}
+        return {(disk.id, disk.stamp) for disk in disks if disk.id and disk.users}
 
     def _patterns(self, profile: ValidProfile) -> tuple[Patterns, Patterns]:
         cached = self._profiles.get(profile.name)

@@ -139,7 +139,7 @@ def _next_step(state: ObservedState, activity: Activity) -> Step:
         return _pod_terminating(state, pod)
     if pod.exit or pod.terminal:
         return _pod_ended(state, pod)
-    if pod.node and pod.node_local and state.home is None:
+    if pod.node and pod.node_local and state.home is None and not node_outage(state, pod.node):
         return _create_home(state, pod, pod.node, activity)
     return running_step(state, pod, activity)
 

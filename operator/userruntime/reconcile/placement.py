@@ -61,10 +61,13 @@ def require_data_accounted_for(state: ObservedState, desired: DesiredPod) -> Non
     profile, user, node = desired.profile, state.runtime.spec.user, desired.placement.node
     holders, home = state.inventory.holders(user), state.home
     # After an edit to the home, the node agent makes no new directories.
-    if profile.spec.storage != "NodeLocal" or node in holders or (home and home.edited):
+    if profile.spec.storage != "NodeLocal" or (home and (home.edited or node in holders)):
         return
-    # Before blaming the home, hear from its own node too.
-    if awaited := state.inventory.awaited(profile, target=None if holders else node):
+    if node and node in holders:
+        awaited = state.inventory.awaited_for_copy(profile, user, node)
+    else:  # before blaming the home, hear from its own node too
+        awaited = state.inventory.awaited(profile, target=None if holders else node)
+    if awaited:
         message = f"the user may have data on a node that we wait for: {describe_awaited(awaited)}"
         raise Refusal(Reason.WAITING_FOR_DATA_NODES, message)
     if home and holders:

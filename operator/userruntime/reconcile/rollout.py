@@ -91,6 +91,7 @@ def profile_status(
             profile.status.conditions, wanted, generation=generation, now=now
         ),
         accepted=valid.layout if valid else profile.status.accepted,
+        closed_nodes=(valid and inventory.closed_to_new_users(valid)) or None,
         runtimes=counts.total(),
         updated=counts[Progress.UPDATED],
         updating=counts[Progress.UPDATING],

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import shutil
 
 import pytest
 
@@ -45,11 +46,15 @@ class Machine:
             users = {path: UserScan(self.roots, path, ())().users for path in searched}
         except Refusal as refusal:
             record, problem, users = None, refusal.message, {}
-        status = next_report(self.name, [DiskScan(DATA, record, users, problem)], [], reports)
+        scan = DiskScan(DATA, record, users, problem, stamp=self.keeper.stamp)
+        status = next_report(self.name, [scan], [], reports)
         (disk,) = status.disks
         reports[self.name] = reports[self.name]._replace(status=status, users=set(disk.users))
         if record:
-            wanted = {"occupied": disk.occupied, "known_disks": status.known_disks}
+            wanted = disk.model_dump(
+                include={"occupied", "user_paths", "users_with_copies"}, by_alias=False
+            )
+            wanted["known_disks"] = status.known_disks
             self.keeper.wanted = record.model_copy(update=wanted)
             self.keeper()
 
@@ -218,3 +223,32 @@ async def test_the_reconciler_follows_a_disk_that_is_mounted_late(machines, tmp_
     await asyncio.wait([running])
     assert {disk.id for status in written for disk in status.disks if disk.users} == {real_id}
     assert [known.node for known in written[-1].known_disks if known.id != real_id] == ["a"]
+
+
+def test_after_a_rebuild_a_stray_copy_waits_for_the_other_disk(machines):
+    def waits_for(user):
+        return list(Inventory(settle({}, a), {}, SETTINGS).awaited_for_copy(PROFILE, user, "a"))
+
+    a, b, _ = machines
+    (a.data / "uploads/bob").mkdir()
+    settle({}, a, b)
+    assert (waits_for("bob"), waits_for("bob"), waits_for("ann")) == (["b"], ["b"], [])
+    (b.data / "uploads/bob").rename(b.data / "uploads/cy")
+    settle({}, a, b)
+    assert waits_for("bob") == []
+
+
+def test_a_copy_of_a_whole_disk_is_a_copy_and_a_disk_that_two_nodes_mount_is_not(machines):
+    a, b, empty = machines
+    for other in (b, empty):
+        shutil.rmtree(other.data)
+    shutil.copytree(a.data, b.data)
+    empty.data.symlink_to(a.data)
+    assert Inventory(settle({}, a, b, empty), {}, SETTINGS).strays("ann", "a") == ["b"]
+
+
+def test_a_disk_that_is_mounted_later_gets_this_nodes_name(machines):
+    a, b, _ = machines
+    shutil.rmtree(a.data)
+    b.data.rename(a.data)
+    assert a.keeper().node == "a"

@@ -14,7 +14,7 @@ from userruntime.cli.homes.disks import aside_label, open_disks, require_agents
 from userruntime.cli.homes.survey import Survey, require_user_name, runtimes_of, take_survey
 from userruntime.cli.homes.transfer import Transfer, mark_moving, require_separate
 from userruntime.kube.homes import create_home, find_home
-from userruntime.kube.resources import HOMES
+from userruntime.kube.resources import HOMES, PROFILES
 from userruntime.mounts.inventory import conflict_message
 
 
@@ -137,6 +137,7 @@ async def _transfer(
 async def _tidy(cluster: Cluster, survey: Survey, home: Home) -> Json:
     """For a user who stays: calls off any unfinished move, and sets other copies aside."""
     user, patterns = home.user, survey.own_patterns(node_local_only=True)
+    await _call_off(cluster, survey, home)
     agents = await survey_agents(cluster)
     holders = survey.inventory.holders(user)
     reachable = [node for node, agent in agents.items() if agent]
@@ -145,8 +146,6 @@ async def _tidy(cluster: Cluster, survey: Survey, home: Home) -> Json:
     async with open_disks(cluster, agents_needed, lock=[user]) as disks:
         if (now := await find_home(cluster.api, user)) is None or now.node != home.node:
             raise Problem(f"user {user} no longer lives on {home.node}; run this again")
-        if now.moving_to:
-            await mark_moving(cluster, HOMES.path(name=home.name), None)
         kept = await disks.pop(home.node).find(patterns, [user])
         for node in disks.values():
             copies = await node.find(patterns, [user])
@@ -166,6 +165,23 @@ async def _tidy(cluster: Cluster, survey: Survey, home: Home) -> Json:
         "stoppedSeconds": 0,
         "setAside": aside,
     }
+
+
+async def _call_off(cluster: Cluster, survey: Survey, home: Home) -> None:
+    """It needs only the user's own node, since the other one may be what failed."""
+    pinned = [p.metadata for p in survey.pinned_to(home.node)]
+    profiles = [profile.name for profile in pinned if names.MOVING_TO in profile.annotations]
+    users = survey.users_of(home.node) if profiles else [home.user]
+    marked = [h for h in survey.homes if h.user in users and h.node == home.node and h.moving_to]
+    if not (marked or profiles):
+        return
+    subjects = [*users, *(f"RuntimeProfile {name}" for name in profiles)]
+    async with open_disks(cluster, await require_agents(cluster, [home.node]), lock=subjects):
+        for one in marked:
+            await mark_moving(cluster, HOMES.path(name=one.name), None)
+        for name in profiles:
+            await mark_moving(cluster, PROFILES.path(name=name), None)
+    output.remark(f"the unfinished move from {home.node} is called off")
 
 
 def _describe(result: Json) -> str:

@@ -3,6 +3,7 @@
 from functools import partial
 from http import HTTPStatus
 
+from userruntime.api.home import read_home
 from userruntime.api.schema import Json
 from userruntime.cli import output
 from userruntime.cli.agents import survey_agents
@@ -16,8 +17,9 @@ from userruntime.cli.homes.survey import (
     take_survey,
     wait_until_none,
 )
+from userruntime.cli.homes.transfer import mark_moving
 from userruntime.kube.api import Api, ApiError
-from userruntime.kube.homes import read_reports
+from userruntime.kube.homes import create_home, read_reports
 from userruntime.kube.resources import HOMES, RUNTIMES
 from userruntime.mounts.inventory import describe_awaited
 
@@ -40,6 +42,11 @@ async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | 
     directories: list[Json] = []
     async with open_disks(cluster, agents, lock=[] if dry_run else [user]) as disks:
         if not dry_run:
+            # A runtime that is created again must get no pod on directories that we rename.
+            if not homes and (holders := survey.inventory.holders(user)):
+                homes = [read_home(await create_home(api, user, holders[0]))]
+            for home in homes:
+                await mark_moving(cluster, HOMES.path(name=home.name), home.node)
             for runtime in runtimes:
                 await _delete(api, RUNTIMES.path(runtime.metadata.namespace, runtime.metadata.name))
             await wait_until_none(

@@ -48,6 +48,8 @@ async def retire(cluster: Cluster, node: str) -> int:
     if stranded:
         users = output.counted(len(stranded), "user")
         lines.append(f"{users} lived there, and must be restored elsewhere: {' '.join(stranded)}")
+    if report is None or is_up:
+        lines.append("no report lists its users: those with no UserHome will start with no files")
     output.show(cluster.flags, {"node": node, "disks": disks, "stranded": stranded}, lines)
     return 0
 

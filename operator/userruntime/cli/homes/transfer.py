@@ -52,6 +52,7 @@ class Transfer:
     timeout: float | None
 
     async def run(self) -> Json:
+        self._require_own_shared_paths()
         await self._fill_shares()
         self._say(f"copying to {self.target.node}")
         await self._copy(await self._directories(), in_use=True)
@@ -81,6 +82,18 @@ class Transfer:
         own = [directory.path for directory in directories if directory.user]
         aside = await self.source.step("set_aside", host_paths=own, label=aside_label("moved"))
         return {"stoppedSeconds": stopped_for, "setAside": aside}
+
+    def _require_own_shared_paths(self) -> None:
+        """The target's copy is replaced, so no profile that runs there may be using it."""
+        settings = self.survey.settings
+        ours = {*self._shared(writable=True), *self._shared(writable=False)}
+        for other in self.survey.pinned_to(self.target.node):
+            _, theirs = split_patterns(filter(None, [other.status.accepted]), settings)
+            if both := ours & theirs.keys():
+                raise Problem(
+                    f"RuntimeProfile {other.metadata.name} has its own {min(both)} on"
+                    f" {self.target.node}; choose another node, or give it another path"
+                )
 
     async def _directories(self) -> list[Directory]:
         patterns = self.survey.own_patterns(node_local_only=True), self._shared(writable=True)
@@ -164,8 +177,10 @@ class Transfer:
         profiles = [profile.metadata.name for profile in self.profiles]
         running = partial(pods_of_users, self.cluster, self.users, profiles, node_local_only=True)
         await wait_until_none(running, self.timeout, "is still running")
-        if profiles:  # users may have come while we copied, and no more can now
-            survey = await take_survey(self.cluster)
+        # Mounts and users may have come while we copied, and no more can now.
+        survey = self.survey = await take_survey(self.cluster)
+        self.profiles = [p for p in survey.profiles if p.metadata.name in profiles]
+        if profiles:
             for user in set(survey.users_of(self.source.node)) - set(self.users):
                 if (home := survey.home_index.get(user)) and home.node == self.source.node:
                     self.users.append(user)
