@@ -119,7 +119,11 @@ class Kube:
         token_file.write_text(self.kubectl("create", "token", account, "-n", namespace).stdout)
         document = yaml.safe_load(self.kubeconfig.read_text())
         document["users"][0]["user"] = {"tokenFile": str(token_file)}
-        document["clusters"][0]["cluster"]["server"] = server or self.server
+        if server:
+            document["clusters"][0]["cluster"] = {
+                "server": server,
+                "insecure-skip-tls-verify": True,
+            }
         token_file.write_text(token_file.read_text().strip())
         path.write_text(yaml.safe_dump(document))
         return path

@@ -2,12 +2,26 @@
 
 import asyncio
 import ssl
+import tempfile
 import threading
+from pathlib import Path
 
 import aiohttp
 from aiohttp import web
 
+from dev.cluster.pki import Authority
+
 _FORWARDED = ("Authorization", "Content-Type", "Accept", "User-Agent")
+
+
+def _server_tls():
+    """As with kubectl, a token is sent only over TLS."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.TemporaryDirectory() as directory:
+        authority = Authority(Path(directory))
+        authority.create()
+        context.load_cert_chain(authority.certificate("ca"), authority.key("ca"))
+    return context
 
 
 class FaultyProxy:
@@ -35,8 +49,8 @@ class FaultyProxy:
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=_server_tls()).start()
+        return f"https://127.0.0.1:{self._runner.addresses[0][1]}"
 
     def cut_watches(self):
         for transport in list(self._watches):
