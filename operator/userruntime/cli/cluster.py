@@ -3,7 +3,6 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from typing import Concatenate, ParamSpec, TypeVar
 
 from userruntime.api.profile import RuntimeProfile
@@ -11,6 +10,7 @@ from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
 from userruntime.cli.flags import Flags, Problem
 from userruntime.client.client import Client
 from userruntime.client.failures import as_client_errors
+from userruntime.kube import kubeconfig
 from userruntime.kube.resources import NODES, PROFILES, RUNTIMES, Resource
 
 Arguments = ParamSpec("Arguments")
@@ -42,9 +42,8 @@ class Cluster:
         return self._settings
 
     async def profile(self, name: str) -> RuntimeProfile:
-        return RuntimeProfile.model_validate(
-            await self.api.request("GET", PROFILES.path(name=name))
-        )
+        body = await self.api.request("GET", PROFILES.path(name=name))
+        return RuntimeProfile.model_validate(body, extra="ignore")  # the operator may be newer
 
 
 def run(
@@ -59,12 +58,8 @@ def run(
         assert task
         for number in (signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, task.cancel)
-        async with AsyncExitStack() as stack:
-            where = flags.kubeconfig, flags.context
-            client = await stack.enter_async_context(Client(flags.namespace, *where))
-            namespace = flags.namespace or client.api.credentials.namespace
-            if namespace not in (None, client.namespace):  # kubectl goes by the context's
-                client = await stack.enter_async_context(Client(namespace, *where))
+        where = flags.kubeconfig, flags.context
+        async with Client(flags.namespace or kubeconfig.select(*where).namespace, *where) as client:
             with as_client_errors():
                 return await command(Cluster(flags, client), *arguments, **keywords)
 

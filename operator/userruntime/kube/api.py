@@ -1,16 +1,21 @@
 """Requests in raw JSON. The typed client costs three times the CPU and drops unknown fields."""
 
 import asyncio
+import ssl
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 import orjson
+from aiohttp.connector import Connection
 
 from userruntime.api.names import MANAGER
 from userruntime.api.schema import Json
 from userruntime.kube.credentials import Credentials
+from userruntime.kube.kubeconfig import CredentialsError
 
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -48,6 +53,39 @@ TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
 REQUEST_ERRORS = (ApiError, *TRANSPORT_ERRORS)
 
 
+def retry_delay(retry_after: str, now: float) -> float:
+    """Retry-After holds seconds or, from some proxies, a date."""
+    try:
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - now if date else int(retry_after)
+    except (ValueError, OverflowError):
+        seconds = 1
+    return max(0, min(seconds, _LONGEST_RETRY_AFTER))
+
+
+class _Connector(aiohttp.BaseConnector):
+    """A pool for each client certificate, since a connection keeps the one that it began with.
+
+    Watches and commands that are under way go on in the old pool.
+    """
+
+    def __init__(self, credentials: Credentials) -> None:
+        super().__init__()
+        self._credentials = credentials
+        self._pools: dict[ssl.SSLContext, aiohttp.TCPConnector] = {}
+
+    async def connect(self, *arguments: Any, **keywords: Any) -> Connection:
+        tls = self._credentials.tls
+        if tls not in self._pools:
+            self._pools[tls] = aiohttp.TCPConnector(ssl=tls, limit=0)
+        return await self._pools[tls].connect(*arguments, **keywords)
+
+    async def close_pools(self) -> None:
+        await self.close()
+        while self._pools:
+            await self._pools.popitem()[1].close()
+
+
 class Api:
     """One connection pool to one cluster. Use it as an async context manager."""
 
@@ -63,7 +101,7 @@ class Api:
         """May raise, to keep a request from being sent."""
         self._agent = agent
         self._middlewares = middlewares
-        self._connector = aiohttp.TCPConnector(ssl=credentials.tls, limit=0)
+        self._connector = _Connector(credentials)
         self.session = self.new_session()
 
     async def __aenter__(self) -> Self:
@@ -74,7 +112,7 @@ class Api:
 
     async def close(self) -> None:
         await self.session.close()
-        await self._connector.close()
+        await self._connector.close_pools()
 
     def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         identity = [("User-Agent", self._agent), *self.credentials.impersonation]
@@ -93,14 +131,19 @@ class Api:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         request.server_hostname = self.credentials.server_name
-        for _ in range(2):  # the second time with a token that has just been read again
-            if authorization := await self.credentials.authorization():
-                request.headers["Authorization"] = authorization
+        login = None
+        for _ in range(2):  # the second time with a new login
+            try:
+                login = await self.credentials.login(rejected=login)
+            except CredentialsError as failure:
+                raise ApiError(HTTPStatus.UNAUTHORIZED, str(failure)) from failure
+            request.headers.pop("Authorization", None)
+            if login.authorization:
+                request.headers["Authorization"] = login.authorization
             response = await send(request)
             if response.status != HTTPStatus.UNAUTHORIZED:
                 return response
             error = await ApiError.from_response(response)
-            await self.credentials.refresh()
         raise error
 
     async def request(
@@ -128,8 +171,7 @@ class Api:
                 error = await ApiError.from_response(response)
             if error.code != HTTPStatus.TOO_MANY_REQUESTS or attempt == _THROTTLED_ATTEMPTS:
                 raise error
-            retry_after = int(response.headers.get("Retry-After", 1))
-            await asyncio.sleep(min(retry_after, _LONGEST_RETRY_AFTER))
+            await asyncio.sleep(retry_delay(response.headers.get("Retry-After", ""), time.time()))
 
     async def json_patch(self, path: str, operations: Sequence[Json]) -> Json:
         """A `test` operation that fails is a 422, with no word of which one it was."""
