@@ -8,9 +8,6 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from typing import Literal, Self
 
-import yaml
-from kubernetes.aio.config import ConfigException
-
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.schema import Json
 from userruntime.client import state
@@ -18,7 +15,7 @@ from userruntime.client.failures import as_client_errors
 from userruntime.client.host import HostAccess
 from userruntime.client.objects import Objects
 from userruntime.client.runtime import Runtime
-from userruntime.errors import ClusterError, InvalidArgument, TimedOut
+from userruntime.errors import InvalidArgument, TimedOut
 from userruntime.files import artifacts
 from userruntime.files.artifacts import Artifact
 from userruntime.files.content import Content
@@ -65,14 +62,7 @@ class Client:
         self._disk = Disk(host_roots or {})
 
     async def __aenter__(self) -> Self:
-        try:
-            credentials = await Credentials.load(self._kubeconfig, self._context)
-        except (ConfigException, OSError, yaml.YAMLError) as error:
-            cause = " ".join(str(error).split())
-            raise ClusterError(f"cannot load the cluster's credentials: {cause}") from error
-        except TypeError as error:  # how the library meets an empty file
-            message = "cannot load the cluster's credentials: the kubeconfig is empty or malformed"
-            raise ClusterError(message) from error
+        credentials = await Credentials.load(self._kubeconfig, self._context)
         self.api = Api(credentials, agent=_USER_AGENT)
         self._objects = Objects(self.api, self.namespace)
         self._host = HostAccess(self.api, self._disk)
