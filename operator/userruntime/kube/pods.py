@@ -3,8 +3,6 @@
 import secrets
 from collections.abc import Mapping
 
-from kubernetes.utils import parse_quantity
-
 from userruntime.api import names
 from userruntime.api.schema import Json
 from userruntime.kube.api import Api, ApiError
@@ -39,6 +37,9 @@ async def dry_run_pod(api: Api, desired: DesiredPod, *, owned: bool = True) -> N
         admitted = await _post(api, desired, pod, {**STRICT, "dryRun": "All"})
     except PodRejected as rejected:
         if admission.exceeds_quota(str(rejected)):
+            # Importing the library takes 0.15 s and 12 MiB, and only a full quota needs it.
+            from kubernetes.utils import parse_quantity
+
             old = await api.find(PODS.path(owner.namespace, owner.name))
             if old and admission.fits_in_place(str(rejected), old, parse_quantity):
                 return
