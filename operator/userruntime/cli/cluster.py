@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
+from userruntime.cli import startup  # noqa: F401
 from userruntime.cli.flags import Flags, Problem
 from userruntime.client.client import Client
 from userruntime.client.failures import as_client_errors
