@@ -1,9 +1,13 @@
 """Building blocks that state a rule once, for both pydantic and the API server."""
 
+import ast
+import inspect
 import re
+import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import (
@@ -30,11 +34,30 @@ class Model(BaseModel):
         frozen=True,
         hide_input_in_errors=True,  # errors get logged, and the input may be a secret
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
     )
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> Json:
+        """Adds the fields' docstrings. `use_attribute_docstrings` would parse at every import."""
+        result = handler(schema)
+        properties = handler.resolve_ref_schema(result)["properties"]
+        for model in cls.__mro__[: cls.__mro__.index(Model)]:
+            for name, text in _attribute_docstrings(model):
+                properties[cls.model_fields[name].alias].setdefault("description", text)
+        return result
+
+
+def _attribute_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)
 
 
 class Observed(Model):
