@@ -78,7 +78,12 @@ class _Connector(aiohttp.BaseConnector):
         tls = self._credentials.tls
         if tls not in self._pools:
             self._pools[tls] = aiohttp.TCPConnector(ssl=tls, limit=0)
-        return await self._pools[tls].connect(*arguments, **keywords)
+        try:
+            return await self._pools[tls].connect(*arguments, **keywords)
+        except aiohttp.ClientHttpProxyError as error:  # its text has the proxy's password
+            proxy = error.request_info.real_url.with_user(None)
+            message = f"the proxy {proxy} answered {error.status} {error.message}"
+            raise aiohttp.ClientConnectionError(message) from None
 
     async def close_pools(self) -> None:
         await self.close()

@@ -230,7 +230,7 @@ class _Loader(yaml.CSafeLoader):
     """To kubectl, a name such as 2030-01-31 is text."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _read(path: str) -> _Document:

@@ -144,6 +144,15 @@ async def test_a_proxy_is_used_when_kubectl_uses_it(
     assert tunnel.calls == ["Basic YW5uOnNlY3JldA=="] * (2 if proxied else 0)
 
 
+async def test_a_refusing_proxy_is_named_without_its_password(kubeconfig):
+    with Witness("knows no CONNECT") as proxy:
+        path = kubeconfig(cluster={"proxy-url": proxy.url.replace("//", "//ann:hunter2@")})
+        assert as_kubectl(path) is None
+        with pytest.raises(aiohttp.ClientError, match=f"{proxy.url} answered 501") as refused:
+            await as_us(path)
+    assert "hunter2" not in str(refused.value)
+
+
 async def test_loopback_is_never_proxied(kubeconfig, production, monkeypatch):
     with Tunnel(production) as tunnel:
         monkeypatch.setenv("HTTPS_PROXY", tunnel.address)
