@@ -18,6 +18,7 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 _CONDA_PROGRAMS = {
     "actionlint": "actionlint=1.7",
+    "coredns": "coredns",
     "etcd": "etcd",
     "etcdctl": "etcd",
     "helm": "kubernetes-helm=4",
@@ -40,7 +41,7 @@ _SERVICE_COMMANDS = (
 
 
 def binary(name: str) -> Path:
-    """The path of kubectl, helm, etcd, actionlint or a Kubernetes component."""
+    """The path of kubectl, helm, etcd, CoreDNS, actionlint or a Kubernetes component."""
     return conda(_CONDA_PROGRAMS[name]) / "bin" / name
 
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from threading import Thread
 
+from dev.cluster import dns
 from dev.cluster.cgroups import Cgroup
 from dev.cluster.forwarder import forward
 from dev.cluster.layout import HUB_ADDRESS, Layout, Node
@@ -80,6 +81,7 @@ def main() -> None:
             "--node-monitor-grace-period=15s",
         ],
         "scheduler": plane.scheduler(),
+        "coredns": dns.command(plane),
     }
     daemons = {name: Daemon(argv, layout.logs / f"{name}.log") for name, argv in commands.items()}
     daemons["etcd"].start()

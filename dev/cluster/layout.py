@@ -9,6 +9,7 @@ from dev import tools
 from dev.cluster.cgroups import Cgroup
 from dev.cluster.components import ControlPlane
 
+CLUSTER_DOMAIN = "cluster.test"  # not the usual one, so that nothing comes to rely on that
 HUB_ADDRESS = "10.245.0.1"
 POD_NETWORK = "10.244.0.0/16"
 MAX_NODES = 250

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dev import tools
-from dev.cluster import cgroups, node_config
+from dev.cluster import cgroups, dns, node_config
 from dev.cluster.base import Cluster
 from dev.cluster.layout import Node, State
 from dev.cluster.standalone import require_linux
@@ -128,6 +128,7 @@ class LocalCluster(Cluster):
         self.layout.create(State(provider="local", nodes=nodes))
         say(f"Starting a local cluster in {self.directory} (nodes: {nodes})")
         self.layout.control_plane.write_files()
+        dns.write_files(self.layout.control_plane)
         for node in self.layout.nodes():
             node.logs.mkdir(exist_ok=True)
             node_config.write(node, self.layout.control_plane)
@@ -217,6 +218,7 @@ def _install_requirements() -> None:
         raise Unavailable(f"the local cluster cannot make namespaces here: {error}") from error
     tools.binary("kube-apiserver")
     tools.binary("etcd")
+    tools.binary("coredns")
     tools.apt("iproute2", "iptables", "libseccomp2", "openssl")
     node_config.programs()
     node_config.cni_plugins()

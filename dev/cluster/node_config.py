@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dev import tools
 from dev.cluster.components import ControlPlane
-from dev.cluster.layout import POD_NETWORK, Node
+from dev.cluster.layout import CLUSTER_DOMAIN, HUB_ADDRESS, POD_NETWORK, Node
 from dev.images.stock import PAUSE
 
 # As the node sees them. Its own /opt and /var/lib may hide the checkout and the tool cache.
@@ -122,9 +122,8 @@ def _kubelet_config() -> dict[str, object]:
         # An image that is collected could never be pulled again.
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "100Mi"},
-        # Nothing answers there, but without an address every pod gets a warning Event.
-        "clusterDNS": ["10.96.0.10"],
-        "clusterDomain": "cluster.local",
+        "clusterDNS": [HUB_ADDRESS],
+        "clusterDomain": CLUSTER_DOMAIN,
         "resolvConf": "",
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
     }

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from dev.cluster import LocalCluster
+from dev.cluster.layout import CLUSTER_DOMAIN
 from dev.shell import Failure, wait_for
 
 pytestmark = [
@@ -108,6 +109,16 @@ def test_exec_streams_through_the_forwarder(own_cluster):
     size = 32 << 20
     output = own_cluster.kubectl("exec", pod, "--", "head", "-c", str(size), "/dev/zero")
     assert len(output) == size
+
+
+def test_dns_knows_the_clusters_services_and_nothing_else(own_cluster):
+    pod = start_pod(own_cluster, "node-2")
+    look_up = ("exec", pod, "--", "sh", "-c", 'nslookup -type=a "$0" || true')
+    assert "10.96.0.1\n" in own_cluster.kubectl(
+        *look_up, f"kubernetes.default.svc.{CLUSTER_DOMAIN}"
+    )
+    for unknown in (f"nothing.default.svc.{CLUSTER_DOMAIN}", "example.org"):
+        assert "NXDOMAIN" in own_cluster.kubectl(*look_up, unknown)
 
 
 def test_pods_outlive_a_killed_kubelet_and_api_server(own_cluster):
