@@ -72,14 +72,15 @@ agent:
 # Serves the uploads, read-only, at /uploads/ and /api/uploads/ of the Service userruntime-nginx.
 nginx:
   enabled: false
-  image: nginx:1.28-alpine
+  image: nginx:1.30-alpine
   # All of it becomes public. Empty means "uploads" in the first data root.
   uploadsRoot: ""
-  # It sees one node's disk. With several NodeLocal data nodes, name the one that has the uploads.
+  # These place the pods behind the Service. They fetch from one more pod on every data node.
   nodeSelector: {}
   tolerations: []
   replicas: 1
   serviceType: ClusterIP
+  # For each pod of both kinds.
   resources:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 256Mi}

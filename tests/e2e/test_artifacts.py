@@ -1,21 +1,16 @@
 """Artifacts: saved on the node's disk, served by the chart's nginx, and edited in the pod."""
 
 import re
-import subprocess
+from contextlib import closing
 
 import pytest
-import requests
-import yaml
 
-from dev import tools
-from dev.images.stock import from_debian
-from dev.shell import REPOSITORY, locked, run
 from tests.support.backend import accepted_profile, backend_kubeconfig, delete_runtimes
+from tests.support.nginx import Nginx, fetch
 from tests.support.world import World
 from userruntime import BlockingClient, errors
 
 NODE = "node-1"
-NGINX = "localhost/nginx:test"
 PDF = ("application/pdf", "nosniff")
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
@@ -30,31 +25,9 @@ def world(kube):
 
 
 @pytest.fixture(scope="module")
-def origin(kube, world, local_cluster):
-    """The chart's nginx, in a namespace of this world's own, through a forwarded port."""
-    with locked(local_cluster.directory / "nginx.lock"):
-        local_cluster.load(from_debian("nginx", command=["nginx"]), [NGINX])
-    values = {
-        "enabled": "true",
-        "image": NGINX,
-        "uploadsRoot": f"{world.root}/uploads",
-        r"nodeSelector.kubernetes\.io/hostname": NODE,
-    }
-    manifests = run(
-        *(tools.binary("helm"), "template", REPOSITORY / "manifests/chart"),
-        *(f"--namespace={world.id}", "--show-only=templates/nginx.yaml"),
-        *(f"--set=nginx.{key}={value}" for key, value in values.items()),
-    )
-    world.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.id}})
-    kube.apply(*yaml.safe_load_all(manifests))
-    kube.kubectl("rollout", "status", "-n", world.id, "deployment/userruntime-nginx")
-    command = [tools.binary("kubectl"), f"--kubeconfig={kube.kubeconfig}", "-n", world.id]
-    command += ["port-forward", "--address=127.0.0.1", "service/userruntime-nginx", ":80"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
-        try:
-            yield "http://" + re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
-        finally:
-            forward.terminate()
+def origin(world, local_cluster):
+    with closing(Nginx(world, local_cluster)) as nginx, nginx.origin() as origin:
+        yield origin
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +38,6 @@ def backend(kube, local_cluster, tmp_path_factory):
     return lambda base_url, roots=on_node: BlockingClient(
         kubeconfig=kubeconfig, base_url=base_url, host_roots=roots
     )
-
-
-def fetch(url, method="GET"):
-    with requests.Session() as http:
-        http.trust_env = False
-        return http.request(method, url, allow_redirects=False, timeout=60)
 
 
 def test_an_artifact_is_one_file_to_the_backend_nginx_and_its_user_alone(world, origin, backend):
@@ -143,6 +110,9 @@ def test_a_planted_link_is_not_served_and_a_page_cannot_run_script(world, origin
             assert "script" not in response.headers["Content-Type"]
         headers = fetch(f"{planted}/a.pdf").headers
         assert (headers["Content-Type"], headers["X-Content-Type-Options"]) == PDF
+        unchanged = fetch(f"{planted}/a.pdf", headers={"If-None-Match": headers["ETag"]})
+        assert unchanged.status_code == 304
+        assert "Content-Security-Policy" not in {*headers, *unchanged.headers}
         for method in ("PUT", "POST", "DELETE"):
             assert fetch(f"{planted}/plain.txt", method).status_code == 405
 

@@ -1,21 +1,12 @@
+{{- /* The front: it has no disk, and fetches each file from the pods of nginx-nodes.yaml. */}}
 {{- if .Values.nginx.enabled }}
-{{- $config := .Files.Get "files/nginx.conf" }}
-{{- $uploads := .Values.nginx.uploadsRoot | default (printf "%s/uploads" (first .Values.dataRoots)) | clean }}
-{{- $beneath := false }}
-{{- range .Values.dataRoots }}
-{{- $beneath = or $beneath (hasPrefix (printf "%s/" (clean .)) $uploads) }}
-{{- end }}
-{{- if not $beneath }}
-{{- fail (printf "nginx.uploadsRoot %s must lie beneath one of dataRoots: all of it becomes public" $uploads) }}
-{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: userruntime-nginx
+  name: userruntime-nginx-config
   namespace: {{ .Release.Namespace }}
 data:
-  nginx.conf: |
-    {{- $config | nindent 4 }}
+  {{- include "userruntime.nginx.files" . | nindent 2 }}
 ---
 apiVersion: v1
 kind: Service
@@ -48,42 +39,21 @@ spec:
       labels:
         {{- include "userruntime.selector" "nginx" | nindent 8 }}
       annotations:
-        userruntime.dev/config: {{ sha256sum $config | quote }}
+        userruntime.dev/config: {{ include "userruntime.nginx.files" . | sha256sum | quote }}
     spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson . }}
-      {{- end }}
       nodeSelector: {{ merge (dict) .Values.nginx.nodeSelector .Values.dataNodeSelector | toJson }}
       tolerations: {{ toJson .Values.nginx.tolerations }}
-      # Not the users' uid, so a file that they close to others stays private.
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65534
-        runAsGroup: 65534
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: nginx
-        image: {{ quote .Values.nginx.image }}
-        command: [nginx, -e, stderr, -c, /etc/userruntime/nginx.conf]
-        ports:
-        - {name: uploads, containerPort: 8080}
-        readinessProbe:
-          httpGet: {path: /healthz, port: uploads}
-          periodSeconds: 2
+        args: [-c, /etc/userruntime/nginx-front.conf]
+        # A pod that can reach no node does not replace one that can.
+        startupProbe:
+          httpGet: {path: /healthz/nodes, port: uploads}
+          periodSeconds: 1
           timeoutSeconds: 5
-        resources: {{ toJson .Values.nginx.resources }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-        volumeMounts:
-        - {name: config, mountPath: /etc/userruntime, readOnly: true}
-        - {name: scratch, mountPath: /tmp}
-        - {name: uploads, mountPath: /srv/uploads, readOnly: true, recursiveReadOnly: IfPossible}
-      volumes:
-      - {name: config, configMap: {name: userruntime-nginx}}
-      - {name: scratch, emptyDir: {sizeLimit: 16Mi}}
-      - {name: uploads, hostPath: {path: {{ quote $uploads }}, type: DirectoryOrCreate}}
+          failureThreshold: 120
+        # Until the Service sends it no more requests.
+        lifecycle: {preStop: {sleep: {seconds: 5}}}
+        {{- include "userruntime.nginx.container" . | nindent 8 }}
+      {{- include "userruntime.nginx.pod" . | nindent 6 }}
 {{- end }}
