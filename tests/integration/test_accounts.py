@@ -166,5 +166,10 @@ def test_an_agent_reports_only_for_its_own_node_and_retires_nothing(kube):
     try:
         assert answer(agent.patch, "DataNode", "own", report, sub="status") == "written"
         assert "retire nothing" in answer(agent.patch, "DataNode", "own", {"spec": retired})
+        kube.patch("DataNode", "own", {"spec": {"retiredAt": "2030-01-01T00:00:00Z", **retired}})
+        later = {"spec": {"retiredAt": "2031-01-01T00:00:00Z"}}
+        assert "retire nothing" in answer(agent.patch, "DataNode", "own", later)
+        withdrawn = {"spec": {"retiredAt": None, "retiredDisks": None}}
+        assert answer(agent.patch, "DataNode", "own", withdrawn) == "written"
     finally:
         kube.delete("DataNode", "own")

@@ -114,7 +114,7 @@ class Inventory:
         return {name: why for name, why in awaited if had_copy or why != _DISK_IS_MISSING}
 
     def closed_to_new_users(self, profile: ValidProfile) -> list[str]:
-        closed = {name for name, node in self._nodes.items() if node.repels_pods}
+        closed = {name for name, node in self._nodes.items() if node.cordoned or node.repels_pods}
         closed.update(self.without_share(profile))
         is_free = profile.spec.storage == "NodeLocal" and not profile.node
         return sorted(closed) if is_free and closed < self._nodes.keys() else []
