@@ -91,11 +91,11 @@ class Site:
 
 
 @asynccontextmanager
-async def fresh_site(*, install: bool) -> AsyncIterator[Site]:
+async def fresh_site(*, install: bool, nodes: int = 1) -> AsyncIterator[Site]:
     cluster = LocalCluster(REPOSITORY / ".cluster-bench")
     cluster.down()
     try:
-        cluster.up(nodes=1)
+        cluster.up(nodes=nodes)
         if install:
             # One replica, as the controller manager and KubeSpawner have here.
             deploy(cluster, "--set=operator.replicas=1")
