@@ -595,6 +595,10 @@ spec:
                 description: A limit on each user's disk use. There is none unless it is set.
               lifecycle:
                 properties:
+                  startOnFirstUse:
+                    default: false
+                    description: A new runtime is idle until somebody wakes it.
+                    type: boolean
                   idleTimeout:
                     maxLength: 32
                     type: string

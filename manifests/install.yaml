@@ -877,6 +877,10 @@ spec:
                 description: A limit on each user's disk use. There is none unless it is set.
               lifecycle:
                 properties:
+                  startOnFirstUse:
+                    default: false
+                    description: A new runtime is idle until somebody wakes it.
+                    type: boolean
                   idleTimeout:
                     maxLength: 32
                     type: string
@@ -1533,6 +1537,10 @@ spec:
                     maxLength: 40
                     type: string
                     description: The end of the back-off before the next pod.
+                  lastWords:
+                    maxLength: 2048
+                    type: string
+                    description: The end of the old pod's log, if it ended by itself.
                 required:
                 - cause
                 - message
@@ -1540,6 +1548,39 @@ spec:
                 - startedAt
                 type: object
                 description: The current or last replacement.
+              history:
+                items:
+                  properties:
+                    at:
+                      description: When it began.
+                      format: date-time
+                      maxLength: 40
+                      type: string
+                    cause:
+                      description: Why the pod was replaced.
+                      maxLength: 253
+                      type: string
+                    message:
+                      description: The change, in words.
+                      maxLength: 2048
+                      type: string
+                    lastWords:
+                      maxLength: 2048
+                      type: string
+                      description: The end of the old pod's log, if it ended by itself.
+                  required:
+                  - at
+                  - cause
+                  - message
+                  type: object
+                type: array
+                description: The three replacements before that one, newest first.
+                x-kubernetes-list-type: atomic
+              lostPodNode:
+                maxLength: 253
+                type: string
+                description: On Shared storage, the unreachable node on which a force-deleted pod may
+                  still run.
               lastExit:
                 properties:
                   container:

@@ -10,6 +10,8 @@ from pathlib import Path
 from dev.bench.sites import Results, Site, record
 from dev.shell import run
 from userruntime import Client
+from userruntime.api.names import API_VERSION
+from userruntime.kube.resources import RUNTIMES
 
 _FILES, _BYTES = 20_000, 2**30
 _USER = "mover"
@@ -20,7 +22,11 @@ async def measure(results: Results, site: Site, *, runs: int) -> None:
     kubeconfig = str(site.cluster.kubeconfig)
     plugin = Path(sys.executable).with_name("kubectl-userruntime")
     async with Client(kubeconfig=kubeconfig) as client:
-        await client.ensure(_USER, command=["sh", "-c", _WRITER, _USER])
+        spec = {"user": _USER, "command": ["sh", "-c", _WRITER, _USER]}
+        body = {"apiVersion": API_VERSION, "kind": "UserRuntime", "spec": spec}
+        name = {"metadata": {"name": f"user-{_USER}"}}
+        await site.api.request("POST", RUNTIMES.path("userruntime"), body | name)
+        await client.ensure(_USER)
         for number in range(runs):
             source, target = sorted(("node-1", "node-2"), key=lambda n: not _home(site, n).exists())
             if number == 0:

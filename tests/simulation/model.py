@@ -117,6 +117,7 @@ class Model:
 
     def set_node(self, name, ready=True, cordoned=False):
         conditions = [{"type": "Ready", "status": "True" if ready else "Unknown"}]
+        conditions[0]["lastTransitionTime"] = format_time(self.now)
         patch = {"spec": {"unschedulable": cordoned}, "status": {"conditions": conditions}}
         self.update("nodes", name, patch)
 

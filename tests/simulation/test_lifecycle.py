@@ -237,3 +237,20 @@ def test_on_shared_storage_a_force_deleted_pod_is_given_its_grace_period(operato
     assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
     scene.wait(1)
     assert scene.reason("a") == "Running"
+
+
+def test_a_runtime_that_starts_on_first_use_has_no_pod_until_then():
+    scene = Scene("a", lifecycle={"startOnFirstUse": True})
+    scene.wait(600)
+    assert (phase(scene), scene.uid("a"), scene.objects["homes"]) == ("Idle", None, {})
+    scene.annotate("a", "last-active", scene.now)
+    scene.wait(600)
+    assert phase(scene) == "Running"
+
+
+def test_start_on_first_use_stops_nobody_who_runs():
+    scene = Scene("a")
+    uid = scene.uid("a")
+    scene.edit_profile(lifecycle={"startOnFirstUse": True})
+    scene.wait(600)
+    assert (phase(scene), scene.uid("a")) == ("Running", uid)

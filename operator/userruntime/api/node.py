@@ -7,6 +7,7 @@ from userruntime.api.settings import Settings
 from userruntime.api.times import parse_time
 
 _TRANSIENT_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+_OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
 
 class Node(NamedTuple):
@@ -21,15 +22,22 @@ class Node(NamedTuple):
     """Cordoned or tainted, so that an ordinary pod is not scheduled there."""
     is_data_node: bool
     """Whether the node agent should run there."""
+    ready_since: float = 0
+    out_of_service: bool = False
+    """An admin has tainted it to say that it is off."""
 
 
 def read_node(node: Json, settings: Settings) -> Node:
     metadata, conditions = node["metadata"], node.get("status", {}).get("conditions", ())
+    ready = next((c for c in conditions if c["type"] == "Ready" and c["status"] == "True"), None)
+    since = ready and ready.get("lastTransitionTime")
     return Node(
         uid=metadata["uid"],
         version=int(metadata["resourceVersion"]),
         created_at=parse_time(metadata["creationTimestamp"]),
-        ready=any(c["type"] == "Ready" and c["status"] == "True" for c in conditions),
+        ready=ready is not None,
+        ready_since=parse_time(since) if since else 0,
+        out_of_service=any(taint["key"] == _OUT_OF_SERVICE for taint in _hard_taints(node)),
         cordoned=node.get("spec", {}).get("unschedulable", False),
         repels_pods=bool(_hard_taints(node)),
         is_data_node=_is_data_node(node, settings),

@@ -105,6 +105,8 @@ class Workspaces(Model):
 
 
 class Lifecycle(Model):
+    start_on_first_use: bool = False
+    """A new runtime is idle until somebody wakes it."""
     idle_timeout: Duration | None = None
     """Stops a pod this long after its last activity. Off unless set."""
     max_lifetime: Duration | None = None

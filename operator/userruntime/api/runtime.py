@@ -112,6 +112,19 @@ class Replacement(Observed):
     """How many pods in a row ended or vanished soon after their start."""
     not_before: Time | None = None
     """The end of the back-off before the next pod."""
+    last_words: Message | None = None
+    """The end of the old pod's log, if it ended by itself."""
+
+
+class PastReplacement(Observed):
+    at: Time
+    """When it began."""
+    cause: Word
+    """Why the pod was replaced."""
+    message: Message
+    """The change, in words."""
+    last_words: Message | None = None
+    """The end of the old pod's log, if it ended by itself."""
 
 
 class Exit(Observed):
@@ -171,6 +184,10 @@ class RuntimeStatus(Observed):
     """The restart-at annotation that the pod was created with."""
     replacement: Replacement | None = None
     """The current or last replacement."""
+    history: list[PastReplacement] | None = None
+    """The three replacements before that one, newest first."""
+    lost_pod_node: Word | None = None
+    """On Shared storage, the unreachable node on which a force-deleted pod may still run."""
     last_exit: Exit | None = None
     """How a container last ended by itself."""
     disk: DiskUse | None = None

@@ -45,7 +45,9 @@ def fits_in_place(message: str, old_pod: Json, parse: Callable[[str], Decimal]) 
 
 
 def _usage(spec: Json, parse: Callable[[str], Decimal]) -> dict[str, Decimal]:
-    sidecars = [init for init in spec.get("initContainers", ()) if "restartPolicy" in init]
+    sidecars = [
+        init for init in spec.get("initContainers", ()) if init.get("restartPolicy") == "Always"
+    ]
     usage: dict[str, Decimal] = defaultdict(Decimal, {"pods": Decimal(1), "count/pods": Decimal(1)})
     for container in (*spec["containers"], *sidecars):
         for kind, amounts in container.get("resources", {}).items():

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from userruntime.api.profile import Rollout
+from userruntime.api.profile import Lifecycle, Rollout
 from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
 from userruntime.api.runtime import Replacement, RuntimeStatus, UserRuntime
-from userruntime.pod.build import DEFAULT_GRACE_SECONDS, restart_request
-from userruntime.pod.desired import DesiredPod
+from userruntime.pod.build import restart_request
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import (
     Action,
@@ -20,6 +19,7 @@ from userruntime.reconcile.actions import (
     WriteStatus,
 )
 from userruntime.reconcile.disk import disk_warnings
+from userruntime.reconcile.fencing import find_lost_pod, old_pod_killed_at
 from userruntime.reconcile.health import STARTING, pod_health
 from userruntime.reconcile.lifecycle import Activity, read_activity
 from userruntime.reconcile.pacing import BlockedBy
@@ -42,11 +42,9 @@ from userruntime.reconcile.status import available_at, next_status
 from userruntime.reconcile.step import Step
 
 _STOPPED = {
-    Reason.IDLE: "stopped after its idle timeout; a new last-active annotation wakes it",
+    Reason.IDLE: "not in use; a new last-active annotation wakes it",
     Reason.SUSPENDED: "spec.suspend is true",
 }
-# Added to the grace period: the kubelet needs time to notice a forced deletion, and to kill.
-_KILL_MARGIN_SECONDS = 5
 # For a pod that is filling the disk, and might ignore SIGTERM.
 _WRITER_GRACE_SECONDS = 2
 
@@ -79,9 +77,9 @@ def decide(state: ObservedState) -> ReconcileResult:
         return ReconcileResult(actions=(), status=runtime.status)  # garbage collection cleans up
 
     profile = state.profiles.valid.get(runtime.spec.profile_name)
-    idle_timeout = profile.spec.lifecycle.idle_timeout if profile else None
+    lifecycle = profile.spec.lifecycle if profile else Lifecycle()
     min_ready_seconds = (profile.spec.rollout if profile else Rollout()).min_ready_seconds
-    activity = read_activity(runtime, state.pod, idle_timeout, now)
+    activity = read_activity(runtime, state.pod, lifecycle, now)
 
     step = _next_step(state, activity)
     if not step.write_status:
@@ -94,6 +92,8 @@ def decide(state: ObservedState) -> ReconcileResult:
     write = (WriteStatus(status),) if first_delete or status != runtime.status else ()
 
     timers = [*step.requeue_at, activity.idle_at]
+    if lost := find_lost_pod(state):
+        timers.append(lost.killed_at)
     if status.replacement and status.replacement.completed_at is None:
         timers.append(available_at(status.conditions, min_ready_seconds))
     return ReconcileResult(
@@ -168,7 +168,13 @@ def _start(state: ObservedState) -> Step:
     last = state.runtime.status.replacement
     if last and state.now < (retry_at := retry_without_pod_at(last)):
         return Step(ready=_replacing(last), requeue_at=(retry_at,))
-    if state.now < (killed_at := _old_pod_killed_at(state, desired)):
+    if lost := find_lost_pod(state):
+        message = (
+            f"the previous pod was force-deleted, and may still write from {lost.node}; if that"
+            " node is off for good, delete its Node"
+        )
+        return Step(ready=ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message))
+    if state.now < (killed_at := old_pod_killed_at(state, desired)):
         message = "the previous pod was force-deleted, and may still write to the shared storage"
         waiting = ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message)
         return Step(ready=waiting, requeue_at=(killed_at,))
@@ -277,25 +283,6 @@ def _changed_since_start(state: ObservedState, pod: ObservedPod) -> bool:
     except Refusal:
         return False
     return edited or restart_request(state.runtime) not in (None, pod.restart_at)
-
-
-def _old_pod_killed_at(state: ObservedState, desired: DesiredPod) -> float:
-    """When a force-deleted pod's processes will have ended, if no node agent can tell.
-
-    An agent waits for the old pod on its own node. An unpinned pod may start on another node.
-    """
-    if desired.profile.spec.storage == "NodeLocal" or desired.placement.node:
-        return 0
-    if deleted := state.deleted_pod:
-        if deleted.pod.finished or deleted.pod.node is None:
-            return 0
-        return deleted.at + deleted.pod.grace_seconds + _KILL_MARGIN_SECONDS
-    last = state.runtime.status.replacement
-    if last is None or last.completed_at is not None:
-        return 0
-    pod_spec = desired.template["spec"]
-    grace: int = pod_spec.get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS)
-    return last.started_at + grace + _KILL_MARGIN_SECONDS
 
 
 def _replacing(replacement: Replacement) -> ConditionReason:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
+from userruntime.api.profile import Lifecycle
 from userruntime.api.reasons import DISK_STOPS, Reason
 from userruntime.api.runtime import DiskStop, Phase, UserRuntime
 from userruntime.api.schema import MESSAGE_LIMIT
@@ -29,7 +30,7 @@ class Activity:
 
 
 def read_activity(
-    runtime: UserRuntime, pod: ObservedPod | None, idle_timeout: str | None, now: float
+    runtime: UserRuntime, pod: ObservedPod | None, lifecycle: Lifecycle, now: float
 ) -> Activity:
     status, annotations = runtime.status, runtime.metadata.annotations
     malformed = [key for key in (LAST_ACTIVE, BUSY_UNTIL) if _is_malformed(annotations.get(key))]
@@ -45,18 +46,20 @@ def read_activity(
     disk_stop = None if woken and status.phase is Phase.IDLE else status.disk_stop
     if pod and pod.uid == status.pod_uid and pod.disk and pod.disk.reason in DISK_STOPS:
         disk_stop = DiskStop(reason=pod.disk.reason, message=pod.disk.message[:MESSAGE_LIMIT])
+    was_used = pod or status.pod_uid or status.mount_fingerprint or last_active
+    awaits_first_use = lifecycle.start_on_first_use and not was_used
     stopped: Reason | None = None
     activated_at, idle_at = status.activated_at, None
     if runtime.spec.suspend:
         stopped, disk_stop = Reason.SUSPENDED, None
-    elif disk_stop or (status.phase is Phase.IDLE and not woken):
+    elif disk_stop or (not woken and (status.phase is Phase.IDLE or awaits_first_use)):
         stopped = Reason.IDLE
     else:
         if activated_at is None or status.phase in (Phase.IDLE, Phase.SUSPENDED):
             activated_at = now
-        if idle_timeout:
+        if lifecycle.idle_timeout:
             latest = max(activated_at, held_until, parse_time(last_active) if last_active else 0)
-            idle_at = latest + parse_duration(idle_timeout)
+            idle_at = latest + parse_duration(lifecycle.idle_timeout)
             if now >= idle_at:
                 stopped, idle_at = Reason.IDLE, None
 

@@ -101,4 +101,6 @@ def _unusable_at(state: ObservedState, pod: ObservedPod) -> float | None:
         return None
     if status.pod_uid != pod.uid or status.first_ready_at is None or pod.ready is None:
         return 0
-    return pod.ready.since + UNREADY_SECONDS
+    # The time that its node was away says nothing about the pod.
+    node = state.nodes.get(pod.node or "")
+    return max(pod.ready.since, node.ready_since if node else 0) + UNREADY_SECONDS

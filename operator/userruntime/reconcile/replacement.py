@@ -11,6 +11,9 @@ from userruntime.reconcile.state import ObservedState
 # A pod that lived this long resets the back-off.
 _SETTLED_SECONDS = 120
 _LONGEST_BACK_OFF = {Cause.POD_ENDED: 300, Cause.POD_DELETED: 10}
+_LAST_WORDS_CHARACTERS = 200
+# What containerd reports for a container that it finds gone when it starts.
+_LOST_WITH_NODE = (255, "Unknown")
 
 
 def remove_pod(
@@ -59,7 +62,12 @@ def unplanned_replacement(
         lifetime = now - (pod.created_at if pod else last.started_at)
         failures += last.failures if lifetime < _SETTLED_SECONDS else 0
     delay = min(2 ** min(failures - 1, 10), _LONGEST_BACK_OFF[cause]) if failures > 1 else 0
-    changes = {"failures": failures, "not_before": int(now + delay) if delay else None}
+    words = pod.exit.message if pod and pod.exit and cause is Cause.POD_ENDED else ""
+    changes = {
+        "failures": failures,
+        "not_before": int(now + delay) if delay else None,
+        "last_words": words[-_LAST_WORDS_CHARACTERS:] or None,
+    }
     return new_replacement(state, pod_uid, cause, message).model_copy(update=changes)
 
 
@@ -72,6 +80,8 @@ def _how_it_ended(pod: ObservedPod) -> str:
     if pod.disruption or not pod.exit:
         return pod.disruption or "the pod ended"
     end = pod.exit
+    if (end.exit_code, end.reason) == _LOST_WITH_NODE:
+        return f"node {pod.node} was rebooted, or lost its containers"
     message = f"container {end.container} exited with code {end.exit_code} ({end.reason})"
     if end.reason == "OOMKilled":
         message += (

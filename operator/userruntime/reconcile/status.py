@@ -13,9 +13,10 @@ from userruntime.api.meta import (
     find_condition,
 )
 from userruntime.api.reasons import DISK_STOPS, FINAL_REASONS, ConditionReason, Reason
-from userruntime.api.runtime import Phase, Replacement, RuntimeStatus
+from userruntime.api.runtime import PastReplacement, Phase, Replacement, RuntimeStatus
 from userruntime.api.schema import MESSAGE_LIMIT
 from userruntime.reconcile.disk import disk_use, quota_warning
+from userruntime.reconcile.fencing import find_lost_pod
 from userruntime.reconcile.lifecycle import Activity
 from userruntime.reconcile.pacing import BlockedBy
 from userruntime.reconcile.state import ObservedState
@@ -23,6 +24,8 @@ from userruntime.reconcile.step import Step
 
 _CURRENT = ConditionReason(Reason.CURRENT, "no change is waiting")
 _STOPPED_PHASES = {Reason.IDLE: Phase.IDLE, Reason.SUSPENDED: Phase.SUSPENDED}
+_HISTORY_LENGTH = 3
+_HISTORY_CHARACTERS = 200
 
 
 def merge_conditions(
@@ -88,6 +91,8 @@ def next_status(
         busy_until=activity.busy_until,
         restart_at=pod.restart_at if pod else old.restart_at,
         replacement=replacement,
+        history=_history(old, replacement),
+        lost_pod_node=lost.node if (lost := find_lost_pod(state)) else None,
         last_exit=pod.exit if pod and pod.exit and not pod.terminating else old.last_exit,
         disk=disk,
         disk_stop=activity.disk_stop,
@@ -100,6 +105,19 @@ def available_at(conditions: Iterable[Condition], min_ready_seconds: int) -> flo
         return None
     # Transition times are rounded down to the second.
     return ready.last_transition_time + (min_ready_seconds + 1 if min_ready_seconds else 0)
+
+
+def _history(old: RuntimeStatus, replacement: Replacement | None) -> list[PastReplacement] | None:
+    last = old.replacement
+    if last is None or replacement is None or replacement.pod_uid == last.pod_uid:
+        return old.history
+    past = PastReplacement(
+        at=last.started_at,
+        cause=last.cause,
+        message=last.message[:_HISTORY_CHARACTERS],
+        last_words=last.last_words,
+    )
+    return [past, *(old.history or ())][:_HISTORY_LENGTH]
 
 
 def _held_since(old: RuntimeStatus, step: Step, now: float) -> float | None:

@@ -1,0 +1,66 @@
+"""A node that is cut off, and what status remembers afterwards."""
+
+import pytest
+
+from tests.simulation.replica import Scene
+from tests.support.world import template
+
+
+def cut_off(scene, *names):
+    scene.set_node("node-1", ready=False)
+    scene.stuck.update(names)
+    for name in names:
+        scene.report(name, "Running", {"running": {}}, ready=False)
+
+
+def test_the_time_that_a_node_was_away_does_not_count_against_its_pods():
+    scene = Scene("a", rollout={"paused": True})
+    uid = scene.uid("a")
+    scene.edit_profile(template=template(image="new"))
+    cut_off(scene, "a")
+    scene.wait(330)
+    scene.set_node("node-1")
+    scene.wait(299)
+    assert (scene.uid("a"), scene.causes()) == (uid, [])
+    scene.wait(2)
+    assert scene.causes() == ["ProfileChanged"]
+
+
+@pytest.mark.parametrize("ending", ["it returns", "it is deleted", "it is tainted"])
+def test_on_shared_storage_no_pod_follows_one_that_was_lost_with_its_node(ending):
+    scene = Scene("a", storage="Shared")
+    cut_off(scene, "a")
+    scene.wait(60)
+    scene.delete_pod("a", grace=0)
+    scene.wait(600)
+    for suspend in (True, False):
+        scene.edit("a", suspend=suspend)
+        scene.wait(600)
+    assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
+
+    if ending == "it returns":
+        scene.set_node("node-1")
+        scene.wait(10)
+        assert scene.uid("a") is None
+    elif ending == "it is deleted":
+        scene.remove("nodes", "node-1")
+    else:
+        taint = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
+        scene.update("nodes", "node-1", {"spec": {"taints": [taint]}})
+    scene.wait(10)
+    assert scene.uid("a")
+
+
+def test_status_keeps_the_last_four_replacements_with_their_last_words():
+    scene = Scene("a")
+    for number in range(5):
+        scene.edit("a", image=f"image-{number}") if number != 2 else scene.crash("a")
+        scene.wait(600)
+    status = scene.status("a")
+    assert [(past["cause"], past.get("lastWords")) for past in status["history"]] == [
+        ("SpecChanged", None),
+        ("PodEnded", "last words"),
+        ("SpecChanged", None),
+    ]
+    times = [status["replacement"]["startedAt"], *(past["at"] for past in status["history"])]
+    assert times == sorted(set(times), reverse=True)
