@@ -49,10 +49,13 @@ spec:
         - {key: app.kubernetes.io/managed-by, operator: NotIn, values: [userruntime]}
     - ipBlock:
         cidr: "0.0.0.0/0"
-        except: ["169.254.0.0/16"]
+        except: ["169.254.0.0/16","168.63.129.16/32","100.100.100.200/32"]
     - ipBlock:
         cidr: "::/0"
-        except: ["fe80::/10","fd00:ec2::254/128"]
+        except: ["fe80::/10","fd00:ec2::254/128","fd00:ec2::23/128","fd20:ce::254/128"]
+  # A node's DNS cache, or the cloud's resolver, often has a link-local address.
+  - to: [{ipBlock: {cidr: 169.254.0.0/16}}]
+    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 ---
 # Source: userruntime/templates/network-policies.yaml
 # The metrics name every user, so no runtime may read them.
@@ -74,6 +77,18 @@ spec:
         matchExpressions:
         - {key: app.kubernetes.io/managed-by, operator: NotIn, values: [userruntime]}
 
+---
+# Source: userruntime/templates/agent.yaml
+# GKE allows this priority class only in a namespace that has a quota for it. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: userruntime-agent
+  namespace: userruntime-system
+spec:
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
 ---
 # Source: userruntime/templates/accounts.yaml
 apiVersion: v1
@@ -1970,11 +1985,14 @@ spec:
       serviceAccountName: userruntime-agent
       enableServiceLinks: false
       priorityClassName: system-node-critical
+      nodeSelector: {"kubernetes.io/os":"linux"}
       tolerations: [{"operator":"Exists"}]
       securityContext:
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
+        # On an SELinux node, an ordinary container may not write to the host's directories.
+        seLinuxOptions: {type: spc_t}
       containers:
       - name: agent
         command: [userruntime-agent]
@@ -2049,6 +2067,7 @@ spec:
     spec:
       serviceAccountName: userruntime-operator
       enableServiceLinks: false
+      nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

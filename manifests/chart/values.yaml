@@ -28,9 +28,16 @@ allowedCapabilities: [AUDIT_WRITE, CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, MK
 # It takes effect only with a network plugin that enforces NetworkPolicy.
 networkPolicy:
   enabled: true
-  # Runtimes cannot connect to these: the link-local ranges, and EC2's IPv6 metadata service.
-  blockedRanges: [169.254.0.0/16, "fe80::/10", "fd00:ec2::254/128"]
-  # Egress rules that allow more, such as a DNS cache on a link-local address.
+  # Runtimes cannot connect to these, where clouds serve credentials.
+  blockedRanges:
+  - 169.254.0.0/16
+  - "fe80::/10"
+  - "fd00:ec2::254/128" # EC2
+  - "fd00:ec2::23/128" # EKS Pod Identity
+  - "fd20:ce::254/128" # Google Cloud
+  - 168.63.129.16/32 # Azure
+  - 100.100.100.200/32 # Alibaba Cloud
+  # Egress rules that allow more.
   extraEgress: []
 
 monitoring:

@@ -62,19 +62,25 @@ def test_neither_argo_cd_nor_flux_may_prune_what_holds_or_guards_runtimes():
 
 
 def test_the_network_policy_opens_neither_runtimes_nor_link_local_addresses():
-    dns = {"ports": [{"port": 53, "protocol": "UDP"}]}
-    policies = render("NetworkPolicy", networkPolicy={"extraEgress": [dns]})
+    extra = {"ports": [{"port": 123, "protocol": "UDP"}]}
+    policies = render("NetworkPolicy", networkPolicy={"extraEgress": [extra]})
     spec = next(one["spec"] for one in policies if one["metadata"]["namespace"] == "userruntime")
     ((key, value),) = spec["podSelector"]["matchLabels"].items()
     not_ours = {"key": key, "operator": "NotIn", "values": [value]}
     others = {"namespaceSelector": {}, "podSelector": {"matchExpressions": [not_ours]}}
+    v4 = ["169.254.0.0/16", "168.63.129.16/32", "100.100.100.200/32"]
+    v6 = ["fe80::/10", "fd00:ec2::254/128", "fd00:ec2::23/128", "fd20:ce::254/128"]
     blocks = [
-        {"ipBlock": {"cidr": "0.0.0.0/0", "except": ["169.254.0.0/16"]}},
-        {"ipBlock": {"cidr": "::/0", "except": ["fe80::/10", "fd00:ec2::254/128"]}},
+        {"ipBlock": {"cidr": "0.0.0.0/0", "except": v4}},
+        {"ipBlock": {"cidr": "::/0", "except": v6}},
     ]
+    dns = {
+        "to": [{"ipBlock": {"cidr": "169.254.0.0/16"}}],
+        "ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}],
+    }
     assert (key, value) == ("app.kubernetes.io/managed-by", "userruntime")
     assert spec["ingress"] == [{"from": [others]}]
-    assert spec["egress"] == [{"to": [others, *blocks]}, dns]
+    assert spec["egress"] == [{"to": [others, *blocks]}, dns, extra]
 
 
 def test_the_monitoring_objects_carry_the_shipped_files():

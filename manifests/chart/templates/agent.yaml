@@ -1,3 +1,14 @@
+# GKE allows this priority class only in a namespace that has a quota for it. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: userruntime-agent
+  namespace: {{ .Release.Namespace }}
+spec:
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -22,14 +33,14 @@ spec:
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      {{- with .Values.dataNodeSelector }}
-      nodeSelector: {{ toJson . }}
-      {{- end }}
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.dataNodeSelector | toJson }}
       tolerations: {{ toJson .Values.agent.tolerations }}
       securityContext:
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
+        # On an SELinux node, an ordinary container may not write to the host's directories.
+        seLinuxOptions: {type: spc_t}
       containers:
       - name: agent
         command: [userruntime-agent]

@@ -39,6 +39,9 @@ spec:
         except: {{ toJson . }}
         {{- end }}
     {{- end }}
+  # A node's DNS cache, or the cloud's resolver, often has a link-local address.
+  - to: [{ipBlock: {cidr: 169.254.0.0/16}}]
+    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
   {{- with $.Values.networkPolicy.extraEgress }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

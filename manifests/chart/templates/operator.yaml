@@ -22,9 +22,7 @@ spec:
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      {{- with .Values.operator.nodeSelector }}
-      nodeSelector: {{ toJson . }}
-      {{- end }}
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.operator.nodeSelector | toJson }}
       {{- with .Values.operator.tolerations }}
       tolerations: {{ toJson . }}
       {{- end }}

@@ -125,6 +125,9 @@ def _as_refusal(root: Root, path: str) -> Iterator[tuple[str, ...]]:
         culprit = paths.join((*paths.split(root.base), *segments[: error.depth + 1]))
         message = f"{culprit} is {error.kind}; remove it, or put a real directory there"
         raise Refusal(Reason.UNSAFE_DIRECTORY, message) from error
+    except PermissionError as error:
+        message = f"{path}: {error.strerror}, even as root; on NFS, export with no_root_squash"
+        raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, message) from error
     except OSError as error:
         raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, f"{path}: {error.strerror}") from error
 

@@ -68,9 +68,22 @@ def open_beneath(
                 # A directory now means that a link was there a moment ago.
                 is_link = stat.S_ISLNK(mode) or stat.S_ISDIR(mode)
                 raise NotARealDirectory(depth, is_link=is_link) from None
-        if is_new and create_mode is not None:
-            set_mode_and_owner(current, create_mode, owner)
+            if is_new and create_mode is not None:
+                _finish_directory(parent, name, current, create_mode, owner)
     return current
+
+
+def _finish_directory(parent: int, name: str, new: int, mode: int, owner: Owner | None) -> None:
+    """Leaves none with the wrong owner, which the next attempt would take for somebody's."""
+    try:
+        set_mode_and_owner(new, mode, owner)
+        if owner and os.geteuid() == 0 and os.fstat(new).st_uid not in (0, owner.uid):
+            raise PermissionError(errno.EPERM, "the new directory cannot be given to its user")
+    except OSError:
+        os.close(new)
+        with suppress(OSError):
+            os.rmdir(name, dir_fd=parent)
+        raise
 
 
 def make_mount_directory(root: int, segments: Sequence[str], mode: int, owner: Owner | None) -> int:

@@ -146,6 +146,7 @@ def test_a_user_who_ran_before_must_have_a_directory_left(disk):
     [
         "pids/kubepods/besteffort/pod12-34",
         "kubepods/pod12-34",
+        "machine/workloads/kubepods/burstable/pod12-34",
         "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice",
         "kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-besteffort.slice"
         "/kubelet-kubepods-besteffort-pod12_34.slice",
@@ -155,3 +156,16 @@ def test_a_pods_cgroup_is_found_in_each_layout(tmp_path, path):
     (tmp_path / path).mkdir(parents=True)
     assert has_cgroup(tmp_path, "12-34")
     assert not has_cgroup(tmp_path, "12-35")
+
+
+@needs_root
+def test_a_directory_that_cannot_be_given_away_is_not_left_behind(disk, monkeypatch):
+    def squashed(directory, *_, fchown=os.fchown):
+        fchown(directory, 65534, 65534)  # as the server made it
+        raise PermissionError(1, "Operation not permitted")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fchown", squashed)
+        with pytest.raises(Refusal, match="no_root_squash"):
+            disk.prepare(UPLOADS)
+    assert list((disk.data / "uploads").iterdir()) == []

@@ -19,6 +19,7 @@ spec:
   chart:
     spec:
       chart: manifests/chart
+      reconcileStrategy: Revision # or a commit that keeps the chart's version is ignored
       sourceRef: {kind: GitRepository, name: userruntime}
   interval: 10m
   driftDetection: {mode: enabled}
