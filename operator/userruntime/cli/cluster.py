@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
+from userruntime.api.stored import read_stored
 from userruntime.cli.flags import Flags, Problem
 from userruntime.client.client import Client
 from userruntime.client.failures import as_client_errors
@@ -42,9 +43,7 @@ class Cluster:
         return self._settings
 
     async def profile(self, name: str) -> RuntimeProfile:
-        return RuntimeProfile.model_validate(
-            await self.api.request("GET", PROFILES.path(name=name))
-        )
+        return read_stored(RuntimeProfile, await self.api.request("GET", PROFILES.path(name=name)))
 
 
 def run(

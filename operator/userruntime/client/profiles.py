@@ -6,6 +6,7 @@ from userruntime.api.meta import READY, find_condition
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.runtime import RuntimeSpec
+from userruntime.api.stored import read_stored
 from userruntime.errors import TimedOut
 from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
@@ -31,7 +32,7 @@ async def accepted_profile(api: Api, name: str) -> ValidProfile:
         body = await api.find(PROFILES.path(name=name))
         if body is None:
             raise profile_not_found(name)
-        profile = RuntimeProfile.model_validate(body, extra="ignore")
+        profile = read_stored(RuntimeProfile, body)
         ready = find_condition(profile.status.conditions, READY)
         if ready and ready.observed_generation == profile.metadata.generation:
             if ready.status != "True":

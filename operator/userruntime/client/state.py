@@ -8,6 +8,7 @@ from userruntime.api.meta import READY, STALLED, UP_TO_DATE, Condition, find_con
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
 from userruntime.api.runtime import Phase, RuntimeSpec, UserRuntime
 from userruntime.api.schema import Json, describe_error
+from userruntime.api.stored import read_stored
 from userruntime.api.times import parse_time
 from userruntime.errors import InvalidArgument, RuntimeFailed, RuntimeSuspended
 from userruntime.mounts.planner import requested_workspaces
@@ -16,7 +17,7 @@ from userruntime.pod.build import restart_request
 
 def read_runtime(body: Json) -> UserRuntime:
     """A backend may be older than the cluster's CRD, so fields that it does not know are fine."""
-    return UserRuntime.model_validate(body, extra="ignore")
+    return read_stored(UserRuntime, body)
 
 
 def wanted_spec(
