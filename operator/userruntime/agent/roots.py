@@ -53,7 +53,7 @@ class Roots:
             Root(path=path, base=path, mounted_at=mounts / f"data-{index}", read_only=False)
             for index, path in enumerate(map(paths.normalize, settings.data_roots))
         ]
-        read_only = [
+        self.read_only = [
             Root(
                 path=path,
                 base=os.path.dirname(path),
@@ -62,7 +62,7 @@ class Roots:
             )
             for index, path in enumerate(map(paths.normalize, settings.read_only_roots))
         ]
-        self._deepest_first = sorted(self.data + read_only, key=lambda root: -len(root.path))
+        self._deepest_first = sorted(self.data + self.read_only, key=lambda root: -len(root.path))
 
     def holding(self, path: str) -> Root:
         for root in self._deepest_first:

@@ -42,8 +42,8 @@ def handle_request(roots: Roots, source: BinaryIO, sink: BinaryIO) -> None:
                         raise ValueError("the upload was called off")
                     staged.commit()
                 answer(result=True)
-            case {"task": "usage", "layouts": layouts}:
-                answer(result=describe_usage(roots, layouts))
+            case {"task": "usage", "layouts": layouts} as request:
+                answer(result=describe_usage(roots, layouts, request.get("seconds")))
             case {"task": "roots"}:
                 answer(result=describe_roots(roots))
             case {"task": "unwritable", "profiles": profiles}:
