@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 from userruntime.agent.roots import Roots
+from userruntime.agent.rpc import uploads
 from userruntime.api.schema import Json
 from userruntime.files.content import CHUNK_BYTES
 from userruntime.files.staging import StagedFile
@@ -27,7 +27,6 @@ from userruntime.files.walk import (
 )
 from userruntime.mounts import paths
 
-_STAGING_PREFIX = ".userruntime-upload-"
 _KINDS = {stat.S_IFDIR: "folder", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
 
 
@@ -79,12 +78,18 @@ class Share:
             return [_described(names, found)]
         with self.open(names) as directory:
             tree = sorted(walk_tree(directory, depth=DEEPEST if recursive else 0))
-        return [_described([*names, *beneath], found) for beneath, found in tree]
+        return [
+            _described([*names, *beneath], found)
+            for beneath, found in tree
+            if not any(map(uploads.is_ours, beneath))
+        ]
 
     def remove(self, names: Sequence[str], *, recursive: bool) -> bool:
         """Whether there was something to remove."""
         if not names:
             raise ValueError(f"name something inside {self._path}; the mount itself stays")
+        with suppress(FileNotFoundError), self.open() as share:
+            uploads.remove_abandoned(share)
         found = self._find(names)
         if found is None:
             return False
@@ -103,19 +108,22 @@ class Share:
     ) -> Iterator["Upload"]:
         """Receives the files out of sight, on the share's own disk. What is left is deleted."""
         for entry in entries:
+            if any(map(uploads.is_ours, entry.path)):
+                raise ValueError(
+                    f"{'/'.join(entry.path)}: {uploads.OUR_PREFIX}* is a reserved name"
+                )
             found = self._find(entry.path)
             if found and stat.S_ISDIR(found.st_mode) != (entry.size is None):
                 what = "is not a folder" if entry.size is None else "is a folder; end it with /"
                 raise ValueError(f"{'/'.join(entry.path)} {what}")
         with ExitStack() as stack:
             share = stack.enter_context(self.open(create=create))
+            uploads.remove_abandoned(share)
             disk = os.fstatvfs(share)
             if sum(entry.size or 0 for entry in entries) > disk.f_bavail * disk.f_frsize:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._path)
-            name = _STAGING_PREFIX + secrets.token_hex(8)
-            os.mkdir(name, 0o700, dir_fd=share)
-            stack.callback(shutil.rmtree, name, dir_fd=share)
-            staging = stack.enter_context(closing_fd(open_beneath(share, [name])))
+            staging = stack.enter_context(uploads.staging_folder(share))
+            stack.enter_context(uploads.silence_limit())
             digest, files = hashlib.sha256(), []
             for entry in entries:
                 staged = None if entry.size is None else stack.enter_context(StagedFile(staging))
@@ -138,6 +146,7 @@ class Upload:
     def commit(self) -> None:
         owner = _owner_of(self.share)
         for entry, staged in self.files:
+            uploads.note_activity()
             names = entry.path[:-1] if staged else entry.path
             folder = open_beneath(self.share, names, create_mode=PARENT_MODE, owner=owner)
             with closing_fd(folder):
@@ -157,6 +166,7 @@ def _receive(entry: Entry, data: BinaryIO, digest: "hashlib._Hash", file: Binary
         chunk = data.read(min(missing, CHUNK_BYTES))
         if not chunk:
             raise ValueError(f"the upload of {'/'.join(entry.path)} broke off")
+        uploads.note_activity()
         digest.update(chunk)
         missing -= file.write(chunk)
 

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 
 from userruntime.agent.roots import Roots
+from userruntime.agent.rpc.uploads import is_ours
 from userruntime.api.profile import MountLayout
 from userruntime.api.schema import Json
 from userruntime.files.walk import printable_path, walk_tree
@@ -43,4 +44,5 @@ def _contents(
         if paths.USER not in mounted or found.st_uid != 0:
             yield paths.join(top), found
         for names, found in walk_tree(directory):
-            yield paths.join([*top, *names]), found
+            if not any(map(is_ours, names)):
+                yield paths.join([*top, *names]), found
