@@ -1,5 +1,6 @@
 """Writes the files that follow from the models and the chart, or checks that they are current."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ import yaml
 
 from dev import tools
 from dev.deploy import NAMESPACE
+from dev.json_schemas import file_name, json_schema
 from dev.shell import REPOSITORY, run
 from userruntime.api.crds import custom_resource_definitions
 from userruntime.api.rbac import RULES
@@ -81,6 +83,10 @@ def generated_files() -> Iterator[tuple[Path, str]]:
         name = f"{definition['spec']['names']['plural']}.yaml"
         yield REPOSITORY / "crds" / name, _yaml(definition)
         yield REPOSITORY / "manifests/chart/definitions" / name, _yaml(definition)
+        for version in definition["spec"]["versions"]:
+            schema = {"$comment": _NOTICE, **json_schema(definition, version)}
+            path = REPOSITORY / "schemas" / file_name(definition, version)
+            yield path, json.dumps(schema, indent=2) + "\n"
     yield REPOSITORY / "manifests/chart/files/rbac.yaml", _yaml(RULES)
     yield REPOSITORY / "docs/reference.md", _reference(definitions)
     rendered = run(
