@@ -11,7 +11,7 @@ from tests.support.plugin import PROGRAM, Plugin
 from tests.support.waiting import eventually
 from tests.support.world import API_VERSION, in_seconds, template
 from userruntime.api.settings import Settings
-from userruntime.cli.manifests.validate import default_layout
+from userruntime.cli.manifests.findings import default_layout
 
 
 @pytest.fixture
@@ -105,6 +105,21 @@ def test_plan_foresees_refusals(world, kube, plugin):
         assert world.pod_uid(name) == uid
     other = yaml.safe_dump(manifest("UserRuntime", name, user="other"))
     assert "stdin:1: spec.user of" in plugin.error("plan", "-f", "-", stdin=other)
+
+
+def test_plan_does_not_blame_the_files_for_a_runtime_that_fails_already(world, plugin):
+    world.profile()
+    name = world.runtime(image=MISSING_IMAGE)
+    world.reason(name, "ImagePullFailed")
+    same = manifest("RuntimeProfile", world.id, template=template(), mounts=world.mounts())
+    predicted = forecast(plugin, [same])[name]
+    assert (predicted["effect"], predicted["cause"]) == ("StillFailing", "ImagePullFailed")
+    same["spec"]["template"] = template(imagePulPolicy="Never")
+    assert forecast(plugin, [same], status=1)[name]["effect"] == "Refuse"
+
+    twin = manifest("UserRuntime", f"{name}-again", user=name, profileName=world.id)
+    warning = plugin("plan", "-f-", stdin=yaml.safe_dump(twin)).stderr
+    assert f"and {name} in the cluster are both for user {name}" in warning
 
 
 @pytest.mark.parametrize("bad", "amz")

@@ -1,5 +1,9 @@
 """Manifests at the edge of what is valid, each with the API server's verdict."""
 
+import json
+
+import yaml
+
 HEAD = "apiVersion: userruntime.dev/v1alpha1\n"
 CONTAINERS = "containers: [{name: runtime, image: busybox}]"
 OWN = '{name: a, hostPath: "/opt/mao-data/a/{user}"}'
@@ -30,6 +34,21 @@ def _mount(fields):
     return profile(f"mounts: [{{name: a, {fields}}}]")
 
 
+def as_json(name, value):
+    spec = {"user": name, "env": [{"name": "A", "value": value}]}
+    return json.dumps(yaml.safe_load(runtime(metadata=f"name: {name}")) | {"spec": spec})
+
+
+def _with_aliases(levels):
+    """Each level merges the one before it nine times."""
+    merges = (f"&m{n + 1} {{<<: [{', '.join([f'*m{n}'] * 9)}]}}" for n in range(levels))
+    return runtime(metadata=f"name: a, labels: {{<<: [&m0 {{a: b}}, {', '.join(merges)}]}}")
+
+
+def container(fields, pod=""):
+    return profile(pod=f"containers: [{{name: runtime, image: busybox, {fields}}}], {pod}")
+
+
 GOOD = [
     *map(_user, ['"010"', "'y'", "ann@example.org", "2030-01-31", "1.2.3", "0x", "!!str 7", "yES"]),
     *map(_user, ["1e", "nil", "1e999", "a" * 128]),
@@ -48,6 +67,13 @@ GOOD = [
     profile(pod=f"{CONTAINERS}, notYetKnown: true"),
     _mount("hostPath: /opt/mao-data/a, readOnly: yes, mode: '1777'"),
     home("user: '7', node: node-1"),
+    runtime(metadata="name: a, labels: {int: '5', a: &x b, c: &x d, e: *x, n: f}"),
+    _with("agent: !custom 7"),
+    as_json("a", "\N{ROCKET} \x7f\x85 \ud83d"),
+    as_json("a", "") + as_json("b", "") + "\n" + as_json("c", ""),
+    as_json("a", "").replace('": ', '"\n\t:\n'),
+    f"{HEAD}kind: UserRuntimeList\nitems: [{{metadata: {{name: a}}, spec: {{user: a}}}}]",
+    _with_aliases(levels=2),
 ]
 BAD = [
     *map(_user, ["7", "010", "08", "1e3", "1_000", "0x1F", "0o7", "1.5", "y", "N", "no", "null"]),
@@ -103,5 +129,39 @@ BAD = [
     _mount("hostPath: '/opt/mao-data/u-{user}'"),
     _mount("hostPath: '/opt/mao-data/{user}', mode: 0755"),
     home("user: '7'"),
+    runtime(metadata="name: a, labels: {int: 5}"),
+    _with("resources: {limits: {int: 2GB}}"),
+    _with("agent: *nowhere"),
+    as_json("a", "") + as_json("B", ""),
+    _with_aliases(levels=4),
     home("user: '7', node: node-1", more="status: {}"),
 ]
+
+# Profiles that the API server stores. The bad ones' pods are refused, for the field that is named.
+GOOD_PODS = [
+    container("resources: {limits: {cpu: 0.5, memory: 2G, a.io/b: 1}, requests: {cpu: 500m}}"),
+    container("readinessProbe: {httpGet: {port: 80}}, livenessProbe: {tcpSocket: {port: http}}"),
+    container("securityContext: {privileged: false, capabilities: {add: [CHOWN]}}, tty: null"),
+    container("ports: [{containerPort: 80, hostPort: 0}]", "hostNetwork: no"),
+    container("", "volumes: [{name: v, emptyDir: {sizeLimit: 1000}}]"),
+    container("", "hostAliases: [{ip: '::1', hostnames: [a]}]"),
+]
+BAD_PODS = {
+    container("imag: busybox"): "containers[0].imag: unknown field",
+    container("image_pull_policy: Never"): "image_pull_policy: unknown field",
+    container("resources: {limits: {memory: 2GB}}"): "limits.memory: use a quantity",
+    container("resources: {limits: {mem: 2G}}"): "limits.mem: use cpu, memory",
+    container("resources: {limits: {cpu: 1}, requests: {cpu: 1100m}}"): "cpu: this is above",
+    container("securityContext: {privileged: true}"): "privileged: the pod policy",
+    container("securityContext: {runAsUser: '5'}"): "runAsUser: use a whole number",
+    container("securityContext: {seLinuxOptions: {type: spc_t}}"): "seLinuxOptions: the pod policy",
+    container("ports: [{containerPort: 80, hostPort: 80}]"): "hostPort: the pod policy",
+    container("ports: {containerPort: 80}"): "ports: use a list",
+    container("tty: 'true'"): "tty: use true or false",
+    container("", "hostNetwork: true"): "hostNetwork: the pod policy",
+    container("", "securityContext: {seccompProfile: {type: Unconfined}}"): "seccompProfile: the",
+    container("", "runtimeClassName: 7"): "runtimeClassName: YAML reads this as 7",
+    container("", "volumes: [{name: v, emptyDir: {sizeLimit: 1GB}}]"): "sizeLimit: use a quantity",
+    container("", "hostAliases: [{ip: host, hostnames: [a]}]"): "ip: use an IP address",
+    container("", "initContainers: [{name: first}]"): "initContainers[0].image: this field is",
+}

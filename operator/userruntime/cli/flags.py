@@ -47,10 +47,13 @@ namespace_flag = _flag("-n", "--namespace", metavar="NAME", help="The runtimes' 
 output_flag = _flag(
     "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs."
 )
-cluster_flags = together(
-    namespace_flag,
+context_flags = together(
     _flag("--context", metavar="NAME", help="The kubeconfig context to use."),
     _flag("--kubeconfig", type=click.Path(), help="The kubeconfig file to use."),
+)
+cluster_flags = together(
+    namespace_flag,
+    context_flags,
     _flag("--system-namespace", metavar="NAME", help="The operator's [userruntime-system]."),
 )
 install_flags = together(
@@ -61,20 +64,24 @@ install_flags = together(
 )
 manifest_flags = together(
     click.option(
-        *("-f", "--filename", "sources"),
+        *("-f", "--filename", "files"),
         type=click.Path(allow_dash=True),
         multiple=True,
-        required=True,
         help="A file, a folder, or - for stdin. Repeat it for more.",
     ),
     click.option("-R", "--recursive", is_flag=True, help="Read the folders within folders too."),
+    click.option(
+        *("-k", "--kustomize", "kustomization"),
+        type=click.Path(file_okay=False),
+        help="A folder with a kustomization, in place of -f.",
+    ),
 )
 
 
 def timeout_flag(default: str) -> Callable[[Function], Function]:
     return click.option(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         default=default,
         show_default=True,
         metavar="DURATION",
@@ -82,8 +89,11 @@ def timeout_flag(default: str) -> Callable[[Function], Function]:
     )
 
 
-def _seconds(text: str) -> float | None:
+def seconds(text: str) -> float | None:
+    """A flag's duration. None for 0, which means no limit."""
+    if text == "0":
+        return None
     from userruntime.api.times import parse_duration
 
-    seconds = 0 if text == "0" else parse_duration(text)
-    return seconds if 0 < seconds < float("inf") else None
+    duration = parse_duration(text)
+    return duration if 0 < duration < float("inf") else None

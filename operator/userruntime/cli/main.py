@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -32,13 +33,16 @@ _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
 @click.version_option(package_name="userruntime", message="%(version)s")
 @cluster_flags
 def plugin() -> None:
-    """Run one isolated pod per user, on their own host directories."""
+    """Run one isolated pod per user, on their own host directories.
+
+    Where a command takes a runtime's NAME, USER or USER/AGENT will do too.
+    """
 
 
 def main() -> None:
     gc.set_threshold(200_000)  # what we read stays in use, and searching it for cycles is slow
     try:
-        sys.exit(plugin.main(prog_name=_NAME, obj=Flags(), standalone_mode=False))
+        sys.exit(plugin.main(_arguments(), prog_name=_NAME, obj=Flags(), standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as bare:
         click.echo(bare.format_message())
     except click.UsageError as error:
@@ -50,6 +54,13 @@ def main() -> None:
         if os.environ.get("USERRUNTIME_DEBUG"):
             raise
         _fail(_explain(error), 1)
+
+
+def _arguments() -> list[str]:
+    """kubectl reads -o=json as -o json, where click would keep the equals sign in the value."""
+    words = sys.argv[1:]
+    end = words.index("--") if "--" in words else len(words)
+    return [re.sub(r"^(-[a-z])=(?=.)", r"\1", word) for word in words[:end]] + words[end:]
 
 
 def _explain(error: BaseException) -> str:

@@ -1,6 +1,8 @@
 """Tables, sizes, JSON and YAML on stdout; progress and remarks on stderr."""
 
+import os
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO, Self
@@ -8,10 +10,10 @@ from typing import Any, BinaryIO, Self
 import click
 import orjson
 
-from userruntime.cli import yaml_dialect
 from userruntime.cli.flags import Flags
 
 _REDRAW_SECONDS = 0.2
+_ERASE_LINE = "\r\x1b[K"
 
 
 def show(flags: Flags, data: Any, lines: Iterable[str]) -> None:
@@ -19,6 +21,8 @@ def show(flags: Flags, data: Any, lines: Iterable[str]) -> None:
     if flags.output == "json":
         click.echo(orjson.dumps(data, option=orjson.OPT_INDENT_2))
     elif flags.output == "yaml":
+        from userruntime.cli import yaml_dialect
+
         click.echo(yaml_dialect.dump([orjson.loads(orjson.dumps(data))]), nl=False)
     else:
         click.echo("".join(f"{printable(line)}\n" for line in lines), nl=False)
@@ -30,7 +34,8 @@ def write_through(sink: BinaryIO, data: bytes) -> None:
 
 
 def remark(text: str) -> None:
-    click.echo(printable(text), err=True)
+    """On a terminal it takes the place of the progress line."""
+    click.echo(_ERASE_LINE * sys.stderr.isatty() + printable(text), err=True)
 
 
 def printable(text: str) -> str:
@@ -60,6 +65,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    """In one unit, and never just 1 of it: 119s, 2m, 47h, 2d."""
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{int(seconds // length)}{unit}"
+    return f"{max(int(seconds), 0)}s"
+
+
 class Progress:
     """One line on a terminal, which quick work never shows and which leaves no trace."""
 
@@ -67,26 +80,37 @@ class Progress:
         self._label = label
         self._total = f" of {size(total_bytes)}" if total_bytes else ""
         self._done = 0
-        self._shown = False
-        self._next_at = time.monotonic() + _REDRAW_SECONDS
+        self._state = ""
+        self._finished = threading.Event()
+        # A thread, so that the clock runs both while we wait and while we compute.
+        self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._shown:
-            self._draw("")
+        self._finished.set()
+        if self._painter.is_alive():
+            self._painter.join()
 
     def advance(self, count: int) -> None:
         self._done += count
-        if time.monotonic() >= self._next_at:
-            self.say(size(self._done) + self._total)
+        self.say(size(self._done) + self._total)
 
     def say(self, state: str) -> None:
-        self._next_at = time.monotonic() + _REDRAW_SECONDS
-        if sys.stderr.isatty():
-            self._shown = True
-            self._draw(printable(f"{self._label}: {state}"))
+        self._state = state
 
-    def _draw(self, text: str) -> None:
-        click.echo(f"\r\x1b[K{text}", err=True, nl=False)
+    def _paint(self) -> None:
+        started, shown = time.monotonic(), False
+        while not self._finished.wait(_REDRAW_SECONDS):
+            if self._state:
+                clock = f" ({duration(time.monotonic() - started)})"
+                # A line that wraps could not be erased.
+                room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - len(clock) - 1
+                line = printable(f"{self._label}: {self._state}")[:room]
+                click.echo(_ERASE_LINE + line + clock, err=True, nl=False)
+                shown = True
+        if shown:
+            click.echo(_ERASE_LINE, err=True, nl=False)

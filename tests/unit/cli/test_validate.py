@@ -3,18 +3,32 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dev import tools
 from dev.shell import REPOSITORY
-from tests.support.manifests import OWN, profile, runtime
+from tests.support.manifests import (
+    BAD_PODS,
+    GOOD_PODS,
+    HEAD,
+    OWN,
+    as_json,
+    container,
+    home,
+    profile,
+    runtime,
+)
 from tests.support.plugin import PROGRAM, Plugin
+from userruntime.api.settings import Settings
 from userruntime.cli import yaml_dialect
+from userruntime.cli.manifests.pod_check import DEFAULT_CAPABILITIES
 from userruntime.cli.manifests.sources import parse
-from userruntime.cli.manifests.validate import read_objects
+from userruntime.cli.manifests.validate import operator_findings, read_objects
 
 plugin = Plugin()
 CLEAN = runtime("user: '7', profileName: edge") + "---\n" + profile(f"mounts: [{OWN}]")
@@ -22,7 +36,12 @@ CLEAN = runtime("user: '7', profileName: edge") + "---\n" + profile(f"mounts: [{
 
 def read(data):
     reading = read_objects(parse(data, "file"), "userruntime")
-    return [found.spec for found, _ in reading.objects.values()], list(map(str, reading.findings))
+    return [one.model().spec for one in reading.objects.values()], list(map(str, reading.findings))
+
+
+def findings_in(*texts):
+    reading = read_objects(parse("---\n".join(texts).encode(), "file"), "userruntime")
+    return list(map(str, [*reading.findings, *operator_findings(reading, Settings())]))
 
 
 def as_list():
@@ -42,6 +61,9 @@ SAVED = {
     "anchors": CLEAN.replace("{name: runtime,", "{<<: &c {name: &n runtime}, name: *n,").encode(),
     "list": yaml.safe_dump(as_list()).encode(),
     "json": json.dumps(as_list(), indent="\t").encode(),
+    "json in a row": "".join(map(json.dumps, as_list()["items"])).encode("utf-16"),
+    "nested lists": json.dumps({"kind": "List", "items": [as_list()]}).encode(),
+    "backup": f"{HEAD}kind: DataNode\nmetadata: {{name: a}}\n---\n{CLEAN}".encode(),
     "other kinds": f"apiVersion: v1\nkind: Secret\n---\n{CLEAN}".encode(),
 }
 
@@ -62,19 +84,134 @@ def test_yaml_as_people_save_it_gives_the_clean_result(form):
         (b"a: 1\n b: 2", "file:2: not valid YAML"),
         (
             "a: 1\n# Größe".encode("latin-1"),
-            "file:2: incomplete UTF-8 octet sequence; save the file",
+            "file:2: invalid start byte; save the file",
         ),
-        (b"a: &a [*a]", "file:1: not valid YAML: the document nests too deeply"),
+        (b"a: &a [*a]", "file:1: not valid YAML: &a contains itself"),
+        (b"a: &a 1\n---\nb: *a", "file:3: not valid YAML: no anchor &a"),
+        pytest.param(b"[" * 200, "file:1: the document nests more than 100", id="deep"),
+        pytest.param(b'{"a":' * 100_000, "file:1: the document nests more", id="deep JSON"),
+        (runtime(metadata="name: a, labels: {int: 5}").encode(), "file:3: metadata.labels.int: Y"),
+        (
+            runtime("user: a, resources: {limits: {memory: 2GB}}").encode(),
+            "file:4: spec.resources.limits.memory: use a quantity",
+        ),
+        (f"{as_json('a', '')}\n\n{as_json('B', '')}".encode(), "file:3: metadata.name: use lower"),
         (b"- 1", "file:1: a Kubernetes object is a mapping"),
     ],
 )
 def test_a_fault_is_named_with_its_line(data, finding):
-    assert read(data)[1][0].startswith(finding)
+    assert read(data)[1][-1].startswith(finding)
 
 
-def test_aliases_cannot_blow_a_small_file_up():
-    levels = [f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]" for n in range(12)]
-    assert "aliases repeat too much" in read("\n".join(["l0: &l0 x", *levels]).encode())[1][0]
+@pytest.mark.parametrize(("first", "form"), [("x", "[{}]"), ("{}", "{{<<: [{}]}}")])
+def test_aliases_cannot_blow_a_small_file_up(first, form):
+    levels = [f"l{n + 1}: &l{n + 1} {form.format(', '.join([f'*l{n}'] * 9))}" for n in range(12)]
+    text = "\n".join([f"l0: &l0 {first}", *levels])
+    assert "aliases repeat too much: over 99%" in read(text.encode())[1][0]
+
+
+def test_aliases_cannot_nest_deeper_than_text_may():
+    text = f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}"
+    assert read(text.encode())[1] == ["file:2: the document nests more than 100 levels deep"]
+
+
+def test_an_alias_means_the_latest_anchor_and_json_keeps_its_escapes():
+    ((value, _),) = yaml_dialect.load(b"[&a 1, *a, &a 2, *a]")
+    assert value == [1, 1, 2, 2]
+    (spec,), findings = read(as_json("a", '\N{ROCKET} "\\/ ]').encode())
+    assert (spec.env[0].value, findings) == ('\N{ROCKET} "\\/ ]', [])
+
+
+def test_an_object_that_has_been_read_takes_little_memory():
+    data = "---\n".join(runtime(f"user: u{n}", f"name: user-{n}") for n in range(1000)).encode()
+    read(CLEAN.encode())  # builds the models
+    tracemalloc.start()
+    reading = read_objects(parse(data, "file"), "userruntime")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak / len(reading.objects) < 1500
+
+
+@pytest.mark.parametrize("text", [*GOOD_PODS, *BAD_PODS], ids=lambda text: BAD_PODS.get(text, ""))
+def test_the_pod_template_is_checked(text):
+    found = findings_in(text)
+    assert len(found) == (text in BAD_PODS)
+    assert all(BAD_PODS[text] in finding and "warning" not in finding for finding in found)
+
+
+def test_a_capability_that_the_chart_does_not_allow_by_default_gets_a_warning():
+    values = yaml.safe_load((REPOSITORY / "manifests/chart/values.yaml").read_text())
+    assert set(values["allowedCapabilities"]) == DEFAULT_CAPABILITIES
+    (finding,) = findings_in(container("securityContext: {capabilities: {add: [SYS_PTRACE]}}"))
+    assert "warning: " in finding
+    assert "SYS_PTRACE is refused unless" in finding
+
+
+@pytest.mark.parametrize(
+    ("texts", "finding"),
+    [
+        (
+            [runtime(), runtime(metadata="name: seven")],
+            "file:6: UserRuntime seven and user-7 at file:1 are both for user 7;",
+        ),
+        (
+            [runtime(), runtime("user: '7', profileName: other", "name: seven")],
+            "file:6: warning: UserRuntime seven and user-7",
+        ),
+        (
+            [home("user: a, node: b"), home("user: a, node: c").replace("name: home", "name: h")],
+            "file:6: UserHome h and home at file:1 are both for user a;",
+        ),
+        (
+            [profile(), runtime("user: a, profileName: egde")],
+            "file:9: warning: UserRuntime user-7: RuntimeProfile egde is not among",
+        ),
+        (
+            [profile(pod="containers: [{name: a}]"), runtime("user: a, profileName: edge")],
+            "file:9: UserRuntime user-7: neither it nor RuntimeProfile edge names an image",
+        ),
+        (
+            [runtime("user: a, resources: {requests: {cpu: 2}, limits: {cpu: 1}}")],
+            "file:4: UserRuntime user-7: spec.resources.requests.cpu: this is above its limit",
+        ),
+        (
+            [runtime(metadata="name: a, namespace: other")],
+            "file:4: UserRuntime a: the operator serves userruntime, not other",
+        ),
+    ],
+)
+def test_what_goes_wrong_after_the_api_server_is_reported(texts, finding):
+    (found,) = findings_in(*texts)
+    assert found.startswith(finding)
+
+
+def test_a_user_may_have_a_runtime_for_each_agent():
+    assert findings_in(profile(), runtime(), runtime("user: '7', agent: a", "name: a")) == []
+
+
+def test_the_namespace_is_the_one_that_kubectl_would_use():
+    unnamed = plugin("validate", "-f-", stdin=runtime(), status=1).stdout
+    assert "not default, where kubectl would put it" in unnamed
+    other = plugin(
+        "validate", "-f-", "-n=a", stdin=runtime(metadata="name: a, namespace: b"), status=1
+    )
+    assert "kubectl refuses b when -n is a" in other.stdout
+
+
+def test_a_kustomization_is_built_first(tmp_path):
+    with_kubectl = Plugin()
+    with_kubectl.environment["PATH"] = str(tools.binary("kubectl").parent)
+    head = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
+    (tmp_path / "kustomization.yaml").write_text(
+        f"{head}namespace: userruntime\nresources: [a.yaml]"
+    )
+    (tmp_path / "a.yaml").write_text(f"{runtime()}---\n{runtime('user: 8', 'name: user-8')}")
+
+    (finding,) = with_kubectl.json("validate", "-k", tmp_path, status=1)["findings"]
+
+    assert finding["file"] == f"{tmp_path}[UserRuntime/user-8]"
+    assert "pass its folder to -k" in plugin("validate", "-f", tmp_path, status=1).stdout
+    assert "cannot build" in with_kubectl("validate", "-k", tmp_path / "no", status=1).stderr
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -90,7 +227,7 @@ def test_folders_and_stdin_are_read_and_the_operators_refusals_reported(tmp_path
     (tmp_path / "deep/profile.yml").write_text(profile(f"mounts: [{OWN}]"))
     wish = runtime("user: '7', profileName: edge, workspaces: [chat]")
 
-    result = plugin("validate", "-R", "-f", tmp_path, "-f", "-", stdin=wish, status=1)
+    result = plugin("validate", "-nuserruntime", "-R", "-f", tmp_path, "-f-", stdin=wish, status=1)
 
     assert result.stdout.splitlines() == [
         "stdin:4: UserRuntime user-7: workspace chat: RuntimeProfile edge allows no workspaces",
@@ -118,7 +255,8 @@ def test_every_example_is_valid(example):
     [
         (["validate", "-f", "absent.yaml"], 1, "absent.yaml: No such file or directory"),
         (["validate", "-f", "-"], 1, "the input holds no object"),
-        (["validate"], 2, "Missing option '-f'"),
+        (["validate"], 2, "Missing option '-f' or '-k'"),
+        (["validate", "-f", "a", "-k", "b"], 2, "-k cannot be used with -f"),
         (["rollout", "status", "a", "--timeout=soon"], 2, "is not a duration"),
         (["suspend", "user-7"], 1, "cannot load the cluster's credentials"),
     ],

@@ -14,7 +14,8 @@ from userruntime.api.reasons import FINAL_REASONS
 from userruntime.api.runtime import Phase, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
-from userruntime.cli.manifests.validate import ObjectKey
+from userruntime.api.stored import read_stored
+from userruntime.cli.manifests.reading import ObjectKey
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import CreatePod, DeletePod, DryRunPod
@@ -30,6 +31,7 @@ class Effect(StrEnum):
     REPLACE = "Replace"
     STOP = "Stop"
     REFUSE = "Refuse"
+    STILL_FAILING = "StillFailing"
     NONE = "None"
 
 
@@ -59,7 +61,7 @@ class Snapshot:
         return ((key, body) for key, body in self.objects.items() if key.kind == kind)
 
     def profiles(self) -> ValidatedProfiles:
-        profiles = (RuntimeProfile.model_validate(b) for _, b in self.of_kind("RuntimeProfile"))
+        profiles = (read_stored(RuntimeProfile, body) for _, body in self.of_kind("RuntimeProfile"))
         return validate_profiles(profiles, self.settings)
 
 
@@ -98,12 +100,31 @@ def observed_states(
                 now=now,
                 settings=after.settings,
                 profiles=validated,
-                runtime=UserRuntime.model_validate(body),
+                runtime=read_stored(UserRuntime, body),
                 pod=pod,
                 home=homes.get(spec["user"]),
                 nodes=after.nodes,
             )
             yield key, state
+
+
+def fails_already(
+    forecast: Outcome, state: ObservedState, before: Snapshot, changes: Mapping[ObjectKey, Json]
+) -> bool:
+    """Whether a refusal is the one that the runtime has now, and so not the files' doing."""
+
+    def is_edited(key: ObjectKey) -> bool:
+        return key in changes and changes[key]["spec"] != before.objects.get(key, {}).get("spec")
+
+    runtime = state.runtime
+    if is_edited(ObjectKey(runtime.kind, runtime.metadata.namespace, runtime.metadata.name)):
+        return False
+    same_profile = not is_edited(ObjectKey("RuntimeProfile", "", runtime.spec.profile_name))
+    return any(
+        condition.reason == forecast.cause
+        and (same_profile or condition.message == forecast.message)
+        for condition in runtime.status.conditions
+    )
 
 
 def new_pod(result: ReconcileResult) -> CreatePod | DryRunPod | None:

@@ -1,6 +1,5 @@
 """What the API server would say to one object. The models hold the rules of `spec`."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import Field, ValidationError
@@ -15,12 +14,14 @@ from userruntime.api.schema import DnsLabel, DnsName, Json, Model, Rule, matches
 
 M = TypeVar("M", bound=Model)
 Object = UserRuntime | RuntimeProfile | UserHome
-Complaint = tuple[tuple[str | int, ...], str]
+FieldPath = tuple[str | int, ...]
+Complaint = tuple[FieldPath, str]
 """The path of a field, and what is wrong with it."""
 
 KINDS: dict[str, type[Object]] = {
     model.__name__: model for model in (UserRuntime, RuntimeProfile, UserHome)
 }
+_WRITTEN_BY_AGENTS = {"DataNode"}
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _PREFIX = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 KEY_PATTERN = rf"((?=[^/]{{1,253}}/){_PREFIX}/)?{_WORD}"
@@ -32,10 +33,12 @@ _SERVER_SIDE = {
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 }
 _UNKNOWN = "unknown field"
+QUANTITY_ADVICE = "use a quantity such as 500m, 2G or 2Gi"
 _WORDING = {
     "missing": "this field is required",
     "extra_forbidden": _UNKNOWN,
     "model_type": "use a mapping",
+    "string_pattern_mismatch": QUANTITY_ADVICE,  # no other field has a pattern
 }
 
 
@@ -61,10 +64,12 @@ class _WrittenMetadata(Model):
 
 
 def is_foreign(body: Any) -> bool:
-    """An object of some other API, which is not ours to check."""
+    """An object of some other API, or one that no person writes: not ours to check."""
     match body:
         case {"apiVersion": str(version), "kind": str(kind)}:
-            return kind not in KINDS and version.partition("/")[0] != GROUP
+            if version.partition("/")[0] == GROUP:
+                return kind in _WRITTEN_BY_AGENTS
+            return kind not in KINDS
     return False
 
 
@@ -88,10 +93,10 @@ def read_object(body: Any) -> Object | list[Complaint]:
         metadata = {k: v for k, v in metadata.items() if k not in _SERVER_SIDE and v != ""}
     written, complaints = _check(_WrittenMetadata, metadata, "metadata")
     body = {**body, "metadata": written.as_json() if written else {"name": ""}}
-    if status := model.model_fields.get("status"):
+    if "status" in body and (status := model.model_fields.get("status")):
         # It is not written along with the object, but its fields must still be known ones.
         kind = cast(type[Model], status.annotation)
-        complaints += _unknown_fields(kind, body.pop("status", None), "status", extra="forbid")
+        complaints += _unknown_fields(kind, body.pop("status"), "status", extra="forbid")
     found, more = _check(model, body)
     return found if found and not complaints + more else complaints + more
 
@@ -102,7 +107,7 @@ def _check(model: type[M], value: Any, *within: str) -> tuple[M | None, list[Com
     try:
         return model.model_validate(pruned), unknown
     except ValidationError as error:
-        return None, list(dict.fromkeys([*unknown, *_complaints(error, within)]))
+        return None, list(dict.fromkeys([*unknown, *_complaints(error, pruned, within)]))
 
 
 def _unknown_fields(
@@ -111,21 +116,36 @@ def _unknown_fields(
     try:
         model.model_validate(value, extra=extra)
     except ValidationError as error:
-        return [(path, why) for path, why in _complaints(error, within) if why == _UNKNOWN]
+        return [(path, why) for path, why in _complaints(error, value, within) if why == _UNKNOWN]
     return []
 
 
-def _complaints(error: ValidationError, within: tuple[str, ...]) -> Iterator[Complaint]:
+def _complaints(error: ValidationError, value: Any, within: tuple[str, ...]) -> list[Complaint]:
+    """One for each field. Of a union's members, the one of the value's own type says the most."""
+    complaints: dict[FieldPath, str] = {}
     for problem in error.errors(include_url=False):
-        # The members of a union have steps of their own, which name no field.
-        path = [
-            step for step in problem["loc"] if not str(step).startswith(("constrained-", "[key]"))
-        ]
-        if path[-1:] != ["int"] or problem["type"] == "extra_forbidden":
-            yield (*within, *path), _wording(problem)
+        path = problem["loc"] if problem["type"] == "missing" else _fields(problem["loc"], value)
+        # A fraction is of neither type, and in quotes it is a quantity.
+        is_apt = not problem["type"].endswith("_type") or isinstance(problem["input"], float)
+        if is_apt or path not in complaints:
+            complaints[path] = _wording(problem)
+    return [((*within, *path), message) for path, message in complaints.items()]
+
+
+def _fields(location: FieldPath, value: Any) -> FieldPath:
+    """The steps that name a field or an item. pydantic adds others, as for a union's members."""
+    for depth, step in enumerate(location):
+        if not (step in value if isinstance(value, dict) else isinstance(step, int)):
+            return location[:depth]
+        value = value[step]
+    return location
+
+
+def not_text(value: float) -> str:
+    return f"YAML reads this as {str(value).lower()}, which is not text; put it in quotes"
 
 
 def _wording(error: ErrorDetails) -> str:
     if error["type"] == "string_type" and isinstance(value := error["input"], int | float):
-        return f"YAML reads this as {str(value).lower()}, which is not text; put it in quotes"
+        return not_text(value)
     return _WORDING.get(error["type"]) or error["msg"][0].lower() + error["msg"][1:]

@@ -1,17 +1,25 @@
-"""Finds the objects in files, folders and stdin, and remembers where each one stands."""
+"""Finds the objects in files, folders, stdin and kustomizations, and where each one stands."""
 
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-import yaml
-
+from userruntime.api.schema import Json
 from userruntime.cli import yaml_dialect
 from userruntime.cli.flags import Problem
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Sources(NamedTuple):
+    """The values of -f, -R and -k."""
+
+    files: Sequence[str]
+    recursive: bool
+    kustomization: str | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,21 +27,25 @@ class Finding:
     file: str
     line: int
     message: str
-    refused_by: Literal["API server", "operator"] | None = "API server"
+    refused_by: Literal["API server", "operator", "plugin"] | None = "API server"
     """None for a warning."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {'' if self.refused_by else 'warning: '}{self.message}"
+
+    def as_json(self) -> Json:
+        where = {"file": self.file, "line": self.line}
+        return where | {"refusedBy": self.refused_by, "message": self.message}
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
     body: Any
     file: str
-    node: yaml.Node
+    lines: yaml_dialect.Lines
 
     def line(self, path: Sequence[str | int] = ()) -> int:
-        return yaml_dialect.descend(self.node, path)[1]
+        return self.lines.find(path).start
 
 
 def read_source(source: str) -> tuple[bytes, str]:
@@ -43,10 +55,25 @@ def read_source(source: str) -> tuple[bytes, str]:
     return Path(source).read_bytes(), source
 
 
-def read_manifests(sources: Iterable[str], *, recursive: bool) -> Iterator[Document | Finding]:
-    for source in sources:
-        for file in _files_in(source, recursive):
+def read_manifests(sources: Sources) -> Iterator[Document | Finding]:
+    if sources.kustomization:
+        yield from _kustomized(sources.kustomization)
+    for source in sources.files:
+        for file in _files_in(source, sources.recursive):
             yield from parse(*read_source(file))
+
+
+def _kustomized(folder: str) -> Iterator[Document | Finding]:
+    """The lines are those of kustomize's output, so each object is named beside the folder."""
+    built = subprocess.run(["kubectl", "kustomize", "--", folder], stdout=subprocess.PIPE)
+    if built.returncode:
+        raise Problem(f"kubectl cannot build the kustomization in {folder}")
+    for document in parse(built.stdout, folder):
+        match document:
+            case Document(body={"kind": kind, "metadata": {"name": name}}):
+                yield replace(document, file=f"{folder}[{kind}/{name}]")
+            case _:
+                yield document
 
 
 def _files_in(source: str, recursive: bool) -> list[str]:
@@ -62,24 +89,23 @@ def _files_in(source: str, recursive: bool) -> list[str]:
 
 def parse(data: bytes, file: str) -> Iterator[Document | Finding]:
     try:
-        for body, node in yaml_dialect.load(data):
+        for body, lines in yaml_dialect.load(data):
             if body is not None:
-                yield from _unlisted(Document(body, file, node))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        message = " ".join(filter(None, [error.problem, error.context]))
-        yield Finding(file=file, line=line, message=f"not valid YAML: {message}")
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        yield Finding(file=file, line=line, message=f"{error.reason}; save the file as UTF-8")
+                yield from _unlisted(Document(body, file, lines))
+    except yaml_dialect.Unreadable as error:
+        yield Finding(file=file, line=error.line, message=str(error))
 
 
 def _unlisted(document: Document) -> Iterator[Document]:
     """The items of a List, such as `kubectl get` prints, or else the document itself."""
     match document.body:
-        case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
-            nodes = yaml_dialect.descend(document.node, ["items"])[0].value
-            for item, node in zip(items, nodes, strict=True):
-                yield Document(item, document.file, node)
+        case {"kind": str(kind), "items": list() | None as items} if kind.endswith("List"):
+            # The items of a UserRuntimeList need not repeat their kind.
+            implied = {"apiVersion": document.body.get("apiVersion"), "kind": kind[:-4]}
+            for index, item in enumerate(items or ()):
+                is_bare = isinstance(item, dict) and not item.keys() & implied.keys()
+                body = implied | item if is_bare else item
+                lines = document.lines.find(["items", index])
+                yield from _unlisted(Document(body, document.file, lines))
         case _:
             yield document
