@@ -9,6 +9,7 @@ import termios
 
 import pytest
 
+from dev import tools
 from dev.record_docker import FIXTURES, ROOT
 from tests.support.kube import NAMESPACE
 from tests.support.plugin import PROGRAM, Plugin
@@ -18,7 +19,9 @@ from tests.support.world import template
 
 @pytest.fixture
 def plugin(kube):
-    return Plugin(kube.kubeconfig)
+    plugin = Plugin(kube.kubeconfig)
+    plugin.environment["PATH"] += f":{tools.binary('kubectl').parent}"
+    return plugin
 
 
 def tree(folder):
@@ -136,6 +139,11 @@ def test_share_usage_and_doctor(world, kube, disks, plugin, folder):
     assert 3_000_000 <= usage["shared"][share] < 3_200_000
     assert usage["disks"]["/opt/mao-data"]["free"] > 0
 
+    patient = "--disk-timeout=2m"
+    (row,) = plugin.json("list", patient, *choice)
+    assert row["diskBytes"] == plugin.json("status", name, patient)["diskBytes"]
+    assert row["diskBytes"] == usage["users"][name]
+
     checks = plugin.json("doctor", status=None)  # other tests' profiles may be invalid
     (files,) = [one for one in checks if one["check"] == "files" and world.id in one["message"]]
     assert f"cannot write 1 file, such as {world.uploads()}/by-root" in files["message"]
@@ -147,6 +155,35 @@ def test_share_usage_and_doctor(world, kube, disks, plugin, folder):
 
     plugin("share", "rm", "-r", "docs", *choice)
     assert [one["path"] for one in plugin.json("share", "ls", *choice)] == ["link"]
+
+
+def test_a_users_files_in_a_sticky_share_can_be_replaced_and_removed(
+    world, disks, plugin, tmp_path
+):
+    share = f"{world.root}/drop"
+    drop = {"name": "drop", "hostPath": share, "sharedWritable": True, "mode": "1777"}
+    world.profile(mounts=[drop], node=disks.nodes[0])
+    name, _ = world.start()
+    world.exec(name, f"cd {share}; echo old >a; mkdir -m 1777 d; echo old >d/b")
+    (tmp_path / "a").write_text("new")
+    choice = ("--profile", world.id, "--node", disks.nodes[0])
+
+    plugin("share", "put", tmp_path / "a", *choice)
+    plugin("share", "rm", "-r", "d", *choice)
+
+    assert world.exec(name, f"cd {share}; stat -c %a .; ls -A; cat a").stdout == "1777\na\nnew"
+
+
+def test_logs_are_found_by_user_and_outlast_a_crash(world, plugin):
+    script = f"echo one; echo two; until rm {world.uploads()}/end 2>&-; do sleep 0.2; done; exit 3"
+    world.profile(template=template(command=["sh", "-c", script]))
+    name, uid = world.start("x", user=world.user())
+    eventually(lambda: plugin("logs", world.user(), "--tail=1").stdout == "two\n")
+    world.exec(name, f"touch {world.uploads()}/end", check=False)
+    world.ready(name, other_than=uid)
+    ended = plugin("logs", world.user(), "--previous")
+    assert ended.stdout == "one\ntwo\n"
+    assert "ended with code 3" in ended.stderr
 
 
 def test_share_cannot_reach_a_users_directory_through_a_reserved_name(world, disks, plugin):

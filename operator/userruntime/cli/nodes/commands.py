@@ -87,16 +87,17 @@ def usage(flags: Flags, nodes: tuple[str, ...]) -> int:
 
 
 @click.command()
+@click.option("--skip", multiple=True, metavar="CHECK", help="Leave it out. Repeat it for more.")
 @click.option("--skip-files", is_flag=True, help="Do not look through the users' files.")
 @cluster_flags
 @output_flag
 @click.pass_obj
-def doctor(flags: Flags, skip_files: bool) -> int:
-    """Check the install, the nodes and the data."""
+def doctor(flags: Flags, skip: tuple[str, ...], skip_files: bool) -> int:
+    """Check the install, the nodes, the runtimes and the data."""
     from userruntime.cli import cluster
     from userruntime.cli.nodes import doctor
 
-    return cluster.run(flags, doctor.doctor, skip_files)
+    return cluster.run(flags, doctor.doctor, [*skip, "files"] if skip_files else skip)
 
 
 COMMANDS = [share, usage, doctor]

@@ -2,26 +2,36 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable
-from functools import partial
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Collection
 from typing import Literal, NamedTuple
 
 from userruntime.api.crds import custom_resource_definitions
-from userruntime.api.meta import READY, find_condition
+from userruntime.api.meta import READY, RECONCILING, STALLED, UP_TO_DATE, find_condition
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.rbac import permissions
+from userruntime.api.reasons import FINAL_REASONS
+from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
+from userruntime.api.stored import read_stored
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.cli.nodes.agents import Agent, ask_all, pods_of, survey_agents
-from userruntime.kube.api import ApiError
-from userruntime.kube.resources import NODES, PROFILES, Resource
+from userruntime.kube.resources import NODES, PROFILES, RUNTIMES, Resource
+from userruntime.mounts import paths
 from userruntime.pod.observed import read_pod
 
 _CRDS = Resource("apiextensions.k8s.io", "v1", "customresourcedefinitions")
 _REVIEWS = Resource("authorization.k8s.io", "v1", "subjectaccessreviews")
 _LOW_SPACE = 0.05
+_INCOMPLETE = 3
+"""The exit status when no check failed, but one could not be made."""
+_CHECK_SECONDS = 60
+_SLOW_CHECKS = {"files"}
+_SLOW_START_SECONDS = 300
+_EXAMPLES = 3
 
 
 class Result(NamedTuple):
@@ -32,32 +42,41 @@ class Result(NamedTuple):
 Check = Callable[[Cluster], AsyncIterator[Result]]
 
 
-async def doctor(cluster: Cluster, skip_files: bool) -> int:
-    checks: dict[str, Check] = {
-        "crds": _crds,
-        "rbac": _rbac,
-        "operator": _operator,
-        "agents": _agents,
-        "data-roots": _data_roots,
-        "pids-limit": _pids_limit,
-        "profiles": _profiles,
-    } | ({} if skip_files else {"files": _files})
+async def doctor(cluster: Cluster, skipped: Collection[str]) -> int:
+    if unknown := set(skipped) - CHECKS.keys():
+        raise Problem(f"there is no check {min(unknown)}; they are: {', '.join(CHECKS)}")
+    pending = [name for name in CHECKS if name not in skipped]
+
+    async def rows_of(name: str) -> list[tuple[str, str, str]]:
+        results = await _run(cluster, name)
+        pending.remove(name)
+        progress.say(f"checking {', '.join(pending)}")
+        return [(name, *result) for result in results]
+
     with output.Progress("doctor") as progress:
         progress.say("checking")
-        results = await asyncio.gather(*map(partial(_run, cluster), checks.values()))
-    rows = [(name, *row) for name, own in zip(checks, results, strict=True) for row in own]
+        rows = [row for own in await asyncio.gather(*map(rows_of, pending)) for row in own]
     data = [dict(zip(("check", "status", "message"), row, strict=True)) for row in rows]
-    output.show(cluster.flags, data, output.table(["CHECK", "STATUS", "DETAIL"], rows))
-    return 1 if any(status == "failed" for _, status, _ in rows) else 0
+    counts = Counter(status for _, status, _ in rows)
+    summary = (
+        f"{counts['ok']} ok, {output.counted(counts['warning'], 'warning')},"
+        f" {counts['failed']} failed, {counts['unknown']} unknown"
+    )
+    output.show(cluster.flags, data, [*output.table(["CHECK", "STATUS", "DETAIL"], rows), summary])
+    return 1 if counts["failed"] else _INCOMPLETE if counts["unknown"] else 0
 
 
-async def _run(cluster: Cluster, check: Check) -> list[Result]:
+async def _run(cluster: Cluster, name: str) -> list[Result]:
+    """Whatever stops one check, the others still report."""
     results = []
     try:
-        async for result in check(cluster):
-            results.append(result)
-    except (ApiError, Problem) as error:
-        results.append(Result("unknown", f"could not check: {error}"))
+        async with asyncio.timeout(None if name in _SLOW_CHECKS else _CHECK_SECONDS):
+            async for result in CHECKS[name](cluster):
+                results.append(result)
+    except TimeoutError:
+        results.append(Result("unknown", "could not check: no answer in time"))
+    except Exception as error:
+        results.append(Result("unknown", f"could not check: {str(error) or repr(error)}"))
     return results
 
 
@@ -129,11 +148,17 @@ async def _ask_ready_agents(cluster: Cluster, request: Json) -> Json:
 
 
 async def _data_roots(cluster: Cluster) -> AsyncIterator[Result]:
+    read_only = list(map(paths.normalize, (await cluster.settings()).read_only_roots))
     for node, disks in (await _ask_ready_agents(cluster, {"task": "roots"})).items():
+        for root in read_only:
+            if root not in disks:
+                yield Result("unknown", f"{node}: its agent is too old to look at {root}")
         for root, disk in disks.items():
             free = f"{node}: {root} has {output.size(disk['free'])} free"
             if "problem" in disk:
                 yield Result("failed", f"{node}: {disk['problem']}")
+            elif root in read_only:
+                yield Result("ok", f"{node}: the read-only root {root} is there")
             elif disk["freeInodes"] < disk["inodes"] * _LOW_SPACE:
                 yield Result("warning", f"{free}, but room for only {disk['freeInodes']} files")
             else:
@@ -151,16 +176,55 @@ async def _pids_limit(cluster: Cluster) -> AsyncIterator[Result]:
 
 
 async def _all_profiles(cluster: Cluster) -> list[RuntimeProfile]:
-    return [RuntimeProfile.model_validate(body) async for body in cluster.api.list(PROFILES.path())]
+    return [read_stored(RuntimeProfile, body) async for body in cluster.api.list(PROFILES.path())]
 
 
 async def _profiles(cluster: Cluster) -> AsyncIterator[Result]:
     for profile in await _all_profiles(cluster):
         name, ready = profile.metadata.name, find_condition(profile.status.conditions, READY)
-        if ready is None:
+        if ready is None or profile.status.observed_generation != profile.metadata.generation:
             yield Result("warning", f"the operator has not validated {name} yet")
+        elif ready.status != "True":
+            yield Result("failed", ready.message)
+        elif stalled := find_condition(profile.status.conditions, STALLED):
+            yield Result("failed", f"{name}: {stalled.reason}: {stalled.message}")
         else:
-            yield Result("ok", name) if ready.status == "True" else Result("failed", ready.message)
+            yield Result("ok", name)
+
+
+async def _runtimes(cluster: Cluster) -> AsyncIterator[Result]:
+    """One result for each kind of trouble, however many runtimes have it."""
+    troubled: defaultdict[Result, dict[str, str]] = defaultdict(dict)
+    total, now = 0, time.time()
+    async for body in cluster.api.list(RUNTIMES.path()):
+        runtime = read_stored(UserRuntime, body)
+        total += 1
+        if trouble := _trouble(runtime, now):
+            result, detail = trouble
+            troubled[result][f"{runtime.metadata.namespace}/{runtime.metadata.name}"] = detail
+    if not troubled:
+        yield Result("ok", f"{output.counted(total, 'runtime')}, none in trouble")
+    for (status, what), details in sorted(troubled.items()):
+        names = list(details)
+        more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
+        examples = ", ".join(names[:_EXAMPLES]) + more
+        yield Result(status, f"{what}: {examples} ({details[names[0]]})")
+
+
+def _trouble(runtime: UserRuntime, now: float) -> tuple[Result, str] | None:
+    conditions = runtime.status.conditions
+    if stalled := find_condition(conditions, STALLED):
+        return Result("failed", stalled.reason), stalled.message
+    outdated = find_condition(conditions, UP_TO_DATE)
+    if outdated and outdated.reason in FINAL_REASONS:
+        return Result("warning", f"{outdated.reason}, so on an old pod"), outdated.message
+    waiting = find_condition(conditions, RECONCILING)
+    if waiting and now - waiting.last_transition_time > _SLOW_START_SECONDS:
+        late = f"not ready for over {output.duration(_SLOW_START_SECONDS)}"
+        return Result("warning", f"{waiting.reason}, {late}"), waiting.message
+    if not conditions and now - runtime.metadata.creation_timestamp > _SLOW_START_SECONDS:
+        return Result("warning", "no status"), "the operator has not looked at it"
+    return None
 
 
 async def _files(cluster: Cluster) -> AsyncIterator[Result]:
@@ -180,3 +244,16 @@ async def _files(cluster: Cluster) -> AsyncIterator[Result]:
                 f"{node}: the pods of {name} cannot write {output.counted(scan['count'], 'file')},"
                 f" such as {', '.join(scan['examples'])}; chown to {scan['uid']}:{scan['gid']}",
             )
+
+
+CHECKS: dict[str, Check] = {
+    "crds": _crds,
+    "rbac": _rbac,
+    "operator": _operator,
+    "agents": _agents,
+    "data-roots": _data_roots,
+    "pids-limit": _pids_limit,
+    "profiles": _profiles,
+    "runtimes": _runtimes,
+    "files": _files,
+}

@@ -16,7 +16,7 @@ from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.cli.local import local_tree
-from userruntime.cli.nodes.agents import Agent, ask_all, find_agents, open_calls
+from userruntime.cli.nodes.agents import Agent, RpcCall, ask_all, find_agents, open_calls
 from userruntime.files.content import CHUNK_BYTES
 from userruntime.mounts import paths
 from userruntime.mounts.planner import shared_host_path
@@ -41,7 +41,7 @@ class _Share(NamedTuple):
 async def ls(cluster: Cluster, choice: Choice, path: str, recursive: bool) -> int:
     share = await _find(cluster, choice)
     request = share.request("ls", path=_inside(share, path), recursive=recursive)
-    listings = await ask_all(cluster, share.agents, request)
+    listings = await _ask(cluster, share, request, "listing")
     if request["path"] and all(listing is None for listing in listings.values()):
         raise Problem(f"{share.path} has no {path}")
     copies: defaultdict[tuple[str, str, int], dict[str, Json]] = defaultdict(dict)
@@ -62,7 +62,8 @@ async def ls(cluster: Cluster, choice: Choice, path: str, recursive: bool) -> in
 async def rm(cluster: Cluster, choice: Choice, path: str, recursive: bool) -> int:
     share = await _find(cluster, choice)
     request = share.request("rm", path=_inside(share, path), recursive=recursive)
-    nodes = [node for node, gone in (await ask_all(cluster, share.agents, request)).items() if gone]
+    answers = await _ask(cluster, share, request, "deleting")
+    nodes = [node for node, gone in answers.items() if gone]
     if not nodes:
         raise Problem(f"{share.path} has no {path}")
     full = "/".join([share.path, *request["path"]])
@@ -84,25 +85,37 @@ async def put(cluster: Cluster, choice: Choice, source: str, path: str) -> int:
     create = share.mount.create and share.mount.read_only
     request = share.request("put", entries=entries, create=create)
     digest = hashlib.sha256()
-    async with open_calls(cluster, share.agents, request) as nodes:
-        with output.Progress(source, sum(files.values())) as progress:
+    with output.Progress(source, sum(files.values())) as progress:
+        progress.say("connecting")
+        async with open_calls(cluster, share.agents, request) as nodes:
             async for chunk in _contents(files):
                 digest.update(chunk)
                 await asyncio.gather(*(node.send(chunk) for node in nodes))
                 progress.advance(len(chunk))
-        for node in nodes:
-            if await node.answer() != digest.hexdigest():
-                raise Problem(f"{node.name} received other bytes than were sent; nothing changed")
-        await asyncio.gather(*(node.send(b"commit\n") for node in nodes))
-        for failure in await asyncio.gather(*(n.answer() for n in nodes), return_exceptions=True):
-            if isinstance(failure, BaseException):
-                raise Problem(f"{failure}; the nodes may differ now, so run this again")
+            progress.say("waiting for the nodes to store it")
+            await _commit(nodes, digest.hexdigest())
     full, names = "/".join([share.path, *target]), [agent.node for agent in share.agents]
     total = sum(files.values())
     summary = f"{output.counted(len(files), 'file')}, {output.size(total)}"
     data = {"path": full, "files": len(files), "bytes": total, "nodes": names}
     output.show(cluster.flags, data, [f"{full} ({summary}) written on {', '.join(names)}"])
     return 0
+
+
+async def _commit(nodes: Sequence[RpcCall], sha256: str) -> None:
+    for node in nodes:
+        if await node.answer() != sha256:
+            raise Problem(f"{node.name} received other bytes than were sent; nothing changed")
+    await asyncio.gather(*(node.send(b"commit\n") for node in nodes))
+    for failure in await asyncio.gather(*(n.answer() for n in nodes), return_exceptions=True):
+        if isinstance(failure, BaseException):
+            raise Problem(f"{failure}; the nodes may differ now, so run this again")
+
+
+async def _ask(cluster: Cluster, share: _Share, request: Json, doing: str) -> Json:
+    with output.Progress(share.path) as progress:
+        progress.say(f"{doing} on {output.counted(len(share.agents), 'node')}")
+        return await ask_all(cluster, share.agents, request)
 
 
 async def _contents(files: dict[Path, int]) -> AsyncIterator[bytes]:

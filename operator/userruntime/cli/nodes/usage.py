@@ -1,17 +1,84 @@
 """`usage`: what each user and shared mount takes up, and what is left, node by node."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from userruntime.api.schema import Json
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
-from userruntime.cli.nodes.agents import ask_all, find_agents
+from userruntime.cli.flags import Problem
+from userruntime.cli.nodes.agents import Agent, ask_all, find_agents, survey_agents
+from userruntime.errors import ClientError
+from userruntime.kube.api import REQUEST_ERRORS
 from userruntime.kube.resources import PROFILES
+from userruntime.mounts import paths
+
+_FAILURES = (Problem, ClientError, *REQUEST_ERRORS)
+
+
+class DiskUse(NamedTuple):
+    """Bytes by node and user, for the nodes that answered, and why others did not."""
+
+    nodes: dict[str, dict[str, int]]
+    problems: list[str]
+
+    def of(self, user: str, node: str | None) -> int | None:
+        """With no node, the storage is shared or the user has no data yet: any node can tell."""
+        asked = [sizes for name, sizes in self.nodes.items() if node in (None, name)]
+        return max((sizes.get(user, 0) for sizes in asked), default=None)
+
+
+async def disk_use(
+    cluster: Cluster, nodes: Collection[str | None], seconds: float | None, user: str | None = None
+) -> DiskUse:
+    """What the agents can measure in time, of every user or of one. None is any node."""
+    use, pending = DiskUse({}, []), set()
+
+    async def measure(request: Json, agent: Agent) -> None:
+        pending.add(agent.node)
+        try:
+            found = (await ask_all(cluster, [agent], request))[agent.node]
+            use.nodes[agent.node] = (
+                {user: sum(found["shared"].values())} if user else found["users"]
+            )
+        except _FAILURES as error:
+            use.problems.append(str(error))
+        pending.remove(agent.node)
+
+    try:
+        async with asyncio.timeout(seconds):
+            layouts = [_own_part(layout, user) for layout in await _accepted_layouts(cluster)]
+            request = {"task": "usage", "layouts": layouts, "seconds": seconds}
+            agents = await survey_agents(cluster)
+            wanted = sorted(agents if None in nodes else filter(None, nodes))
+            use.problems.extend(f"{n} has no ready agent" for n in wanted if not agents.get(n))
+            await asyncio.gather(*(measure(request, a) for n in wanted if (a := agents.get(n))))
+    except TimeoutError:
+        silent = ", ".join(sorted(pending)) or "the API server"
+        use.problems.append(f"{silent} did not answer in time; see --disk-timeout")
+    except _FAILURES as error:
+        use.problems.append(str(error))
+    return use
+
+
+def _own_part(layout: Json, user: str | None) -> Json:
+    """The users' own directories. Those of one user are spelt out, and so are counted as shared."""
+    own = [path for path in layout.get("paths", ()) if paths.USER in path["path"]]
+    if user in layout.get("reservedNames", ()):
+        own = []
+    elif user:
+        own = [{**path, "path": path["path"].partition(paths.USER)[0] + user} for path in own]
+    return {**layout, "paths": own}
+
+
+async def _accepted_layouts(cluster: Cluster) -> list[Json]:
+    statuses = [profile.get("status", {}) async for profile in cluster.api.list(PROFILES.path())]
+    return [status["accepted"] for status in statuses if "accepted" in status]
 
 
 async def usage(cluster: Cluster, nodes: Sequence[str]) -> int:
-    statuses = [profile.get("status", {}) async for profile in cluster.api.list(PROFILES.path())]
-    layouts = [status["accepted"] for status in statuses if "accepted" in status]
+    layouts = await _accepted_layouts(cluster)
     agents = await find_agents(cluster, nodes)
     with output.Progress("usage") as progress:
         progress.say(f"measuring on {output.counted(len(agents), 'node')}")

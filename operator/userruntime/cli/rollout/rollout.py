@@ -7,6 +7,7 @@ from userruntime.api.meta import STALLED, UP_TO_DATE, find_condition
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.reasons import ProfileReason
 from userruntime.api.schema import Json
+from userruntime.api.stored import read_stored
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
@@ -22,7 +23,7 @@ async def status(cluster: Cluster, name: str, watch: bool, timeout: float | None
 
     def check(body: Json) -> int | None:
         nonlocal shown
-        profile = RuntimeProfile.model_validate(body)
+        profile = read_stored(RuntimeProfile, body)
         reason, line = _state(profile)
         stalled = reason and find_condition(profile.status.conditions, STALLED)
         if stalled or reason == ProfileReason.COMPLETE or not watch:
@@ -40,7 +41,9 @@ async def status(cluster: Cluster, name: str, watch: bool, timeout: float | None
             if await wait_for(cluster.api, PROFILES, body, check) is None:
                 raise Problem(f"RuntimeProfile {name} was deleted")
     except TimeoutError:
-        raise Problem(f"the rollout of {name} is not complete after {timeout} s: {shown}") from None
+        raise Problem(
+            f"the rollout of {name} is not complete after {timeout:g} s: {shown}"
+        ) from None
     return 0
 
 

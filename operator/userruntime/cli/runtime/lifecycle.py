@@ -14,6 +14,7 @@ from userruntime.api.schema import Json
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
+from userruntime.cli.runtime.targets import Who, complete, resolve_name
 from userruntime.client import state
 from userruntime.client.runtime import Runtime
 from userruntime.kube.api import MERGE_PATCH
@@ -22,26 +23,28 @@ from userruntime.kube.resources import RUNTIMES
 from userruntime.pod.build import restart_request
 
 
-class Who(NamedTuple):
-    user: str
-    agent: str | None
-    profile: str | None
-
-
 class Change(NamedTuple):
     patch: Json
     verb: str
     is_done: Callable[[UserRuntime], bool]
 
 
-async def awake(cluster: Cluster, name: str) -> Runtime:
+async def awake(cluster: Cluster, target: str) -> Runtime:
+    """`target` is a runtime's name, USER or USER/AGENT."""
+    name = await resolve_name(cluster, target)
     with output.Progress(name) as progress:
         return await cluster.client.runtime(name, on_progress=progress.say)
 
 
 async def ensure(
-    cluster: Cluster, who: Who, workspaces: Sequence[str], wait: bool, timeout: float | None
+    cluster: Cluster,
+    asked: Who,
+    is_literal: bool,
+    workspaces: Sequence[str],
+    wait: bool,
+    timeout: float | None,
 ) -> int:
+    who = await complete(cluster, asked, is_literal=is_literal)
     wanted = who.user, who.agent, workspaces, who.profile
     if wait:
         with output.Progress(f"user {who.user}") as progress:
@@ -86,11 +89,11 @@ def _has_reason(*reasons: Reason) -> Callable[[UserRuntime], bool]:
 
 
 async def change(
-    cluster: Cluster, change: Change, names: Sequence[str], wait: bool, timeout: float | None
+    cluster: Cluster, change: Change, targets: Sequence[str], wait: bool, timeout: float | None
 ) -> int:
+    # All are found first: a misspelt name must not leave the job half done.
+    names = list(dict.fromkeys([await resolve_name(cluster, target) for target in targets]))
     paths = [RUNTIMES.path(cluster.namespace, name) for name in names]
-    for path in paths[1:]:  # a misspelt name must not leave the job half done
-        await cluster.api.request("GET", path)
     bodies = [
         await cluster.api.request("PATCH", path, change.patch, content_type=MERGE_PATCH)
         for path in paths
@@ -100,7 +103,7 @@ async def change(
             async with asyncio.timeout(timeout):
                 bodies = [await _until_done(cluster, change, body) for body in bodies]
         except TimeoutError:
-            raise Problem(f"asked for, but not yet {change.verb} after {timeout} s") from None
+            raise Problem(f"asked for, but not yet {change.verb} after {timeout:g} s") from None
     data = bodies[0] if len(bodies) == 1 else {"apiVersion": "v1", "kind": "List", "items": bodies}
     output.show(cluster.flags, data, [f"userruntime/{name} {change.verb}" for name in names])
     return 0
