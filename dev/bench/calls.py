@@ -174,4 +174,5 @@ async def measure(results: Results, site: Site, *, samples: int, runs: int) -> N
                 await calls.docker_starts(docker)
             for size in _SIZES:
                 await calls.transfers(client, size, None if size == "1 KiB" else runs)
+        site.cluster.run_on_node(1, ["mkdir", "-p", "/opt/mao/dist"])  # or doctor fails
         await calls.commands()
