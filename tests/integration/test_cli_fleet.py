@@ -8,6 +8,7 @@ from tests.support.kubelet import MISSING_IMAGE, NODE
 from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 from tests.support.world import API_VERSION, in_seconds, template
+from userruntime.cli.nodes.doctor import CHECKS
 
 PROFILE_CRD = (
     "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/runtimeprofiles.userruntime.dev"
@@ -80,7 +81,7 @@ def test_doctor_fails_for_a_failed_runtime(world, plugin):
     world.profile()
     name = world.runtime(image=MISSING_IMAGE)
     world.reason(name, "ImagePullFailed")
-    others = ("crds", "rbac", "operator", "agents", "data-roots", "pids-limit", "profiles", "files")
+    others = CHECKS.keys() - {"runtimes"}
     checks = plugin.json("doctor", *(f"--skip={check}" for check in others), status=1)
     (found,) = [one for one in checks if f"{NAMESPACE}/{name}" in one["message"]]
     assert (found["status"], found["message"].partition(":")[0]) == ("failed", "ImagePullFailed")

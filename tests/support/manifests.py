@@ -134,6 +134,7 @@ BAD = [
     _with("agent: *nowhere"),
     as_json("a", "") + as_json("B", ""),
     _with_aliases(levels=4),
+    f'{{"apiVersion": "v1", "kind": "list", "items": [{as_json("B", "")}]}}',
     home("user: '7', node: node-1", more="status: {}"),
 ]
 
@@ -157,6 +158,7 @@ BAD_PODS = {
     container("securityContext: {seLinuxOptions: {type: spc_t}}"): "seLinuxOptions: the pod policy",
     container("ports: [{containerPort: 80, hostPort: 80}]"): "hostPort: the pod policy",
     container("ports: {containerPort: 80}"): "ports: use a list",
+    container("", "hostAliases: [null]"): "hostAliases[0]: use a mapping",
     container("tty: 'true'"): "tty: use true or false",
     container("", "hostNetwork: true"): "hostNetwork: the pod policy",
     container("", "securityContext: {seccompProfile: {type: Unconfined}}"): "seccompProfile: the",

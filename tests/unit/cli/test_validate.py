@@ -62,7 +62,7 @@ SAVED = {
     "list": yaml.safe_dump(as_list()).encode(),
     "json": json.dumps(as_list(), indent="\t").encode(),
     "json in a row": "".join(map(json.dumps, as_list()["items"])).encode("utf-16"),
-    "nested lists": json.dumps({"kind": "List", "items": [as_list()]}).encode(),
+    "nested lists": json.dumps({"kind": "list", "items": [as_list()]}).encode(),
     "backup": f"{HEAD}kind: DataNode\nmetadata: {{name: a}}\n---\n{CLEAN}".encode(),
     "other kinds": f"apiVersion: v1\nkind: Secret\n---\n{CLEAN}".encode(),
 }

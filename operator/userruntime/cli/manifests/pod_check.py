@@ -1,10 +1,12 @@
 """What the API server and the chart's pod policy would say to the pods of a template."""
 
 import ipaddress
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from userruntime.api.runtime import Quantity
 from userruntime.api.schema import Json
 from userruntime.cli.manifests.schema_check import QUANTITY_ADVICE, Complaint, FieldPath, not_text
 
@@ -14,7 +16,7 @@ DEFAULT_CAPABILITIES = {
 }
 _SELINUX_TYPES = ("container_t", "container_init_t", "container_kvm_t", "container_engine_t")
 _FORBIDDEN = "the pod policy does not allow this"
-_QUANTITY = re.compile(r"\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?")
+_QUANTITY: TypeAdapter[int | str] = TypeAdapter(Quantity)
 # The client's models give a quantity the type of any other text.
 _QUANTITY_FIELDS = {
     "limits": "Dict[str, quantity]",
@@ -32,7 +34,7 @@ _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def check_template(spec: Json) -> list[Complaint]:
-    """The paths start within the pod's spec."""
+    """`spec` has no null fields. The paths start within the pod's spec."""
     if misshapen := list(_check_type(spec, "V1PodSpec", ())):
         return misshapen
     complaints = [*check_host_aliases(spec), *_check_policy(spec)]
@@ -80,10 +82,12 @@ def unusual_capabilities(spec: Json) -> Iterator[Complaint]:
 
 def _check_type(value: Any, kind: str, path: FieldPath) -> Iterator[Complaint]:
     """`kind` is a type's name as the Kubernetes client writes it, such as List[V1Container]."""
-    if value is None or kind == "object":
+    if kind == "object":
         return
     if kind == "quantity":
-        if not _QUANTITY.fullmatch(str(value)):
+        try:
+            _QUANTITY.validate_python(str(value))  # unlike a CRD, a pod takes 0.5 without quotes
+        except ValidationError:
             yield path, QUANTITY_ADVICE
     elif kind in _SCALARS:
         types, advice = _SCALARS[kind]
@@ -131,7 +135,7 @@ def _check_policy(spec: Json) -> Iterator[Complaint]:
             yield (name,), _FORBIDDEN
     for path, owner in [((), spec), *_containers(spec)]:
         for index, port in enumerate(owner.get("ports", ())):
-            if port and port.get("hostPort"):
+            if port.get("hostPort"):
                 yield (*path, "ports", index, "hostPort"), _FORBIDDEN
         context = owner.get("securityContext", {})
         selinux = context.get("seLinuxOptions", {})

@@ -99,9 +99,12 @@ def parse(data: bytes, file: str) -> Iterator[Document | Finding]:
 def _unlisted(document: Document) -> Iterator[Document]:
     """The items of a List, such as `kubectl get` prints, or else the document itself."""
     match document.body:
-        case {"kind": str(kind), "items": list() | None as items} if kind.endswith("List"):
+        case {"kind": str(kind), "items": list() | None as items}:  # whatever its kind is called
             # The items of a UserRuntimeList need not repeat their kind.
-            implied = {"apiVersion": document.body.get("apiVersion"), "kind": kind[:-4]}
+            implied = {
+                "apiVersion": document.body.get("apiVersion"),
+                "kind": kind.removesuffix("List"),
+            }
             for index, item in enumerate(items or ()):
                 is_bare = isinstance(item, dict) and not item.keys() & implied.keys()
                 body = implied | item if is_bare else item

@@ -97,7 +97,7 @@ def doctor(flags: Flags, skip: tuple[str, ...], skip_files: bool) -> int:
     from userruntime.cli import cluster
     from userruntime.cli.nodes import doctor
 
-    return cluster.run(flags, doctor.doctor, [*skip, "files"] if skip_files else skip)
+    return cluster.run(flags, doctor.doctor, [*skip, *doctor.SLOW_CHECKS] if skip_files else skip)
 
 
 COMMANDS = [share, usage, doctor]

@@ -29,7 +29,7 @@ _LOW_SPACE = 0.05
 _INCOMPLETE = 3
 """The exit status when no check failed, but one could not be made."""
 _CHECK_SECONDS = 60
-_SLOW_CHECKS = {"files"}
+SLOW_CHECKS = {"files"}
 _SLOW_START_SECONDS = 300
 _EXAMPLES = 3
 
@@ -70,7 +70,7 @@ async def _run(cluster: Cluster, name: str) -> list[Result]:
     """Whatever stops one check, the others still report."""
     results = []
     try:
-        async with asyncio.timeout(None if name in _SLOW_CHECKS else _CHECK_SECONDS):
+        async with asyncio.timeout(None if name in SLOW_CHECKS else _CHECK_SECONDS):
             async for result in CHECKS[name](cluster):
                 results.append(result)
     except TimeoutError:

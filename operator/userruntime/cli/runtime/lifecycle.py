@@ -14,6 +14,7 @@ from userruntime.api.schema import Json
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
+from userruntime.cli.runtime.summary import summarize
 from userruntime.cli.runtime.targets import Who, complete, resolve_name
 from userruntime.client import state
 from userruntime.client.runtime import Runtime
@@ -121,7 +122,8 @@ async def _until_done(cluster: Cluster, change: Change, first: Json) -> Json:
             stalled = find_condition(runtime.status.conditions, STALLED)
             if stalled and body["status"] != first["status"]:
                 raise Problem(f"{name}: {stalled.reason}: {stalled.message}")
-        progress.say(state.progress(runtime))
+        waiting = summarize(runtime, time.time())["waiting"]
+        progress.say(waiting["message"] if waiting else state.progress(runtime))
         return None
 
     with output.Progress(name) as progress:
