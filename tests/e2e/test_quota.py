@@ -46,7 +46,7 @@ def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, s
     eventually(lambda: not condition(world.kube.get("UserRuntime", name), "WithinQuota"))
 
 
-def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk):
+def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk, plugin):
     overrides = [{"user": world.user("8"), "disk": "100Mi"}]
     world.profile(node=NODE, quota={"disk": "20Mi", "overrides": overrides})
     pods = {label: world.start(label) for label in "78"}
@@ -54,6 +54,10 @@ def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk):
         world.exec(world.user(label), f"head -c {megabytes}m /dev/zero >{world.uploads(label)}/f")
     assert "of 20Mi is used" in world.reason(world.user("7"), "NearQuota", "WithinQuota")
     eventually(lambda: world.status(world.user("8"))["disk"] == {"used": "50Mi", "limit": "100Mi"})
+    quotas = plugin.json("usage")[NODE]["quotas"]
+    assert [quotas[name] for name, _ in pods.values()] == [20 * 2**20, 100 * 2**20]
+    warnings = [one for one in plugin.json("doctor", status=None) if one["check"] == "limits"]
+    assert any(f"{world.id} sets no limit on memory" in one["message"] for one in warnings)
     for name, uid in pods.values():
         world.keeps_pod(name, uid)
     assert [[reason for reason, _ in world.events(name)] for name, _ in pods.values()] == [
@@ -73,3 +77,17 @@ def test_with_no_quota_the_writer_is_stopped_and_the_neighbour_never_fails(world
     world.keeps_pod(neighbour, uid)
     world.exec(neighbour, f"test ! -e /tmp/failed; test -s {world.uploads('8')}/notes")
     print(world.exec(neighbour, f"df -h {world.uploads('8')}").stdout)
+
+
+def test_a_path_keeps_its_meaning_while_it_holds_users_even_under_a_new_profile(world, disks):
+    world.profile(node=NODE, mounts=[world.own_mount("d")])
+    name, _ = world.start()
+    eventually(lambda: world.holders(name))
+    for kind, its_name in (("UserRuntime", name), ("RuntimeProfile", world.id)):
+        world.kube.delete(kind, its_name)
+    by_agent = {"name": "d", "hostPath": f"{world.root}/d/{{agent}}", "sharedWritable": True}
+    world.profile(node=NODE, mounts=[by_agent])
+    problem = world.reason(world.id, "InvalidProfile", of="RuntimeProfile")
+    assert "still holds users' directories" in problem
+    disks.run(NODE, f"mv {world.root}/d {world.root}/old")
+    world.reason(world.id, "Valid", of="RuntimeProfile")

@@ -30,3 +30,7 @@ def _kubepods_directories(cgroup_mount: Path) -> list[Path]:
 
 def _is_qos_class(name: str) -> bool:
     return name.removesuffix(".slice").endswith(("burstable", "besteffort"))
+
+
+def cgroup_version(cgroup_mount: Path) -> int:
+    return 2 if (cgroup_mount / "cgroup.controllers").exists() else 1

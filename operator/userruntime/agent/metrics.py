@@ -17,6 +17,7 @@ from userruntime.agent.shares import summarize
 from userruntime.agent.threads import in_own_thread
 from userruntime.agent.usage import free_space, measure
 from userruntime.api.profile import RuntimeProfile
+from userruntime.api.stored import read_stored
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PROFILES
 from userruntime.mounts.inventory import replicated_shares
@@ -87,7 +88,7 @@ class DiskMetrics(Collector):
 
     async def _measure_usage(self, pace: Callable[[], None]) -> None:
         listed = self._api.list(PROFILES.path())
-        profiles = [RuntimeProfile.model_validate(body, extra="ignore") async for body in listed]
+        profiles = [read_stored(RuntimeProfile, body) async for body in listed]
         layouts = [profile.status.accepted for profile in profiles if profile.status.accepted]
         usage = await in_own_thread(partial(measure, self._roots, layouts, pace=pace))
         self._set_each("user_bytes", "What a user's directories take up.", "user", usage.users)

@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
+from userruntime.api.stored import read_stored
 from userruntime.cli import startup  # noqa: F401
 from userruntime.cli.flags import Flags, Problem
 from userruntime.client.client import Client
@@ -43,8 +44,7 @@ class Cluster:
         return self._settings
 
     async def profile(self, name: str) -> RuntimeProfile:
-        body = await self.api.request("GET", PROFILES.path(name=name))
-        return RuntimeProfile.model_validate(body, extra="ignore")  # the operator may be newer
+        return read_stored(RuntimeProfile, await self.api.request("GET", PROFILES.path(name=name)))
 
 
 def run(

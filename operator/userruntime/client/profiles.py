@@ -5,6 +5,7 @@ import asyncio
 from userruntime.api.meta import DATA_NODES_REPORTED, READY, find_condition
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.reasons import Reason, Refusal
+from userruntime.api.stored import read_stored
 from userruntime.errors import TimedOut
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PROFILES
@@ -39,7 +40,7 @@ async def _checked_profile(api: Api, name: str) -> RuntimeProfile:
         body = await api.find(PROFILES.path(name=name))
         if body is None:
             raise profile_not_found(name)
-        profile = RuntimeProfile.model_validate(body, extra="ignore")
+        profile = read_stored(RuntimeProfile, body)
         ready = find_condition(profile.status.conditions, READY)
         if ready and ready.observed_generation == profile.metadata.generation:
             if ready.status != "True":

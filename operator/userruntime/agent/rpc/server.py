@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from userruntime.agent.cgroups import cgroup_version
 from userruntime.agent.roots import AgentVolumes, Roots
 from userruntime.agent.rpc.disks import describe_roots, describe_usage
 from userruntime.agent.rpc.relocation import Relocation, locked
@@ -43,10 +44,12 @@ def handle_request(roots: Roots, source: BinaryIO, sink: BinaryIO) -> None:
                         raise ValueError("the upload was called off")
                     staged.commit()
                 answer(result=True)
-            case {"task": "usage", "layouts": layouts}:
-                answer(result=describe_usage(roots, layouts))
+            case {"task": "usage", "layouts": layouts} as request:
+                answer(result=describe_usage(roots, layouts, request.get("seconds")))
             case {"task": "roots"}:
                 answer(result=describe_roots(roots))
+            case {"task": "cgroup_version"}:
+                answer(result=cgroup_version(AgentVolumes.cgroups))
             case {"task": "unwritable", "profiles": profiles}:
                 answer(
                     result={

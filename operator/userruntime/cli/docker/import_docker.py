@@ -14,7 +14,9 @@ from userruntime.cli.docker.convert import Choices, convert
 from userruntime.cli.docker.inspect import read_inspect
 from userruntime.cli.flags import Flags, Problem
 from userruntime.cli.manifests import sources
-from userruntime.cli.manifests.validate import offline_settings, operator_findings, read_objects
+from userruntime.cli.manifests.findings import operator_findings
+from userruntime.cli.manifests.reading import read_objects
+from userruntime.cli.manifests.validate import offline_settings
 
 
 def import_docker(

@@ -13,6 +13,7 @@ from userruntime.api.node import Node, read_node
 from userruntime.api.profile import AcceptedPath, MountLayout, RuntimeProfile
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.settings import Settings
+from userruntime.api.stored import read_stored
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.client import state
@@ -82,10 +83,7 @@ async def take_survey(cluster: Cluster) -> Survey:
     api, settings = cluster.api, await cluster.settings()
     return Survey(
         settings=settings,
-        profiles=[
-            RuntimeProfile.model_validate(body, extra="ignore")
-            async for body in api.list(PROFILES.path())
-        ],
+        profiles=[read_stored(RuntimeProfile, body) async for body in api.list(PROFILES.path())],
         homes=[read_home(body) async for body in api.list(HOMES.path())],
         reports=await read_reports(api),
         nodes={

@@ -15,7 +15,8 @@ from userruntime.api.reasons import FINAL_REASONS
 from userruntime.api.runtime import Phase, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
-from userruntime.cli.manifests.validate import ObjectKey
+from userruntime.api.stored import read_stored
+from userruntime.cli.manifests.reading import ObjectKey
 from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod
@@ -32,6 +33,7 @@ class Effect(StrEnum):
     REPLACE = "Replace"
     STOP = "Stop"
     REFUSE = "Refuse"
+    STILL_FAILING = "StillFailing"
     NONE = "None"
 
 
@@ -62,10 +64,9 @@ class Snapshot:
         return ((key, body) for key, body in self.objects.items() if key.kind == kind)
 
     def profiles(self) -> ValidatedProfiles:
-        profiles = (RuntimeProfile.model_validate(b) for _, b in self.of_kind("RuntimeProfile"))
-        return validate_profiles(
-            profiles, self.settings, Inventory(self.reports, self.nodes, self.settings).user_paths
-        )
+        profiles = (read_stored(RuntimeProfile, body) for _, body in self.of_kind("RuntimeProfile"))
+        inventory = Inventory(self.reports, self.nodes, self.settings)
+        return validate_profiles(profiles, self.settings, inventory.user_paths)
 
 
 def applied(live: Any, previous: Any, wanted: Any) -> Any:
@@ -104,13 +105,32 @@ def observed_states(
                 now=now,
                 settings=after.settings,
                 profiles=validated,
-                runtime=UserRuntime.model_validate(body),
+                runtime=read_stored(UserRuntime, body),
                 pod=pod,
                 home=homes.get(spec["user"]),
                 inventory=inventory,
                 nodes=after.nodes,
             )
             yield key, state
+
+
+def fails_already(
+    forecast: Outcome, state: ObservedState, before: Snapshot, changes: Mapping[ObjectKey, Json]
+) -> bool:
+    """Whether a refusal is the one that the runtime has now, and so not the files' doing."""
+
+    def is_edited(key: ObjectKey) -> bool:
+        return key in changes and changes[key]["spec"] != before.objects.get(key, {}).get("spec")
+
+    runtime = state.runtime
+    if is_edited(ObjectKey(runtime.kind, runtime.metadata.namespace, runtime.metadata.name)):
+        return False
+    same_profile = not is_edited(ObjectKey("RuntimeProfile", "", runtime.spec.profile_name))
+    return any(
+        condition.reason == forecast.cause
+        and (same_profile or condition.message == forecast.message)
+        for condition in runtime.status.conditions
+    )
 
 
 def new_pod(result: ReconcileResult) -> CreatePod | DryRunPod | None:
