@@ -241,7 +241,9 @@ def test_the_installed_roots_come_from_flags():
     text = profile("mounts: [{name: a, hostPath: '/srv/a/{user}'}]")
     (finding,) = plugin.json("validate", "-f", "-", stdin=text, status=1)["findings"]
     assert finding["refusedBy"] == "operator"
-    assert plugin("validate", "-f-", "--data-root=/srv", stdin=text).stdout == "1 object valid\n"
+    warning, summary = plugin("validate", "-f-", "--data-root=/srv", stdin=text).stdout.splitlines()
+    assert "warning: RuntimeProfile edge sets no limit on memory" in warning
+    assert summary == "1 object valid"
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,13 @@ def operator_findings(reading: Reading, settings: Settings) -> Iterator[Finding]
         yield from _unknown_profiles(reading, [*given, _DEFAULT])
 
 
+def advice(reading: Reading) -> Iterator[Finding]:
+    for manifest in reading.objects.values():
+        profile = manifest.model() if manifest.key.kind == "RuntimeProfile" else None
+        if isinstance(profile, RuntimeProfile) and (unlimited := missing_limits(profile)):
+            yield manifest.warning(unlimited)
+
+
 def common_findings(
     reading: Reading,
     settings: Settings,
@@ -48,8 +55,6 @@ def common_findings(
         found = manifest.model()
         if isinstance(found, RuntimeProfile):
             yield from _template_findings(manifest)
-            if unlimited := missing_limits(found):
-                yield manifest.warning(unlimited)
         elif isinstance(found, UserRuntime):
             for problem in _runtime_problems(manifest, found, settings, profiles):
                 yield _refused(manifest, f"{manifest.key}: {problem}")

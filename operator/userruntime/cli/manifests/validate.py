@@ -8,7 +8,7 @@ from userruntime.api.schema import describe_error
 from userruntime.api.settings import Settings
 from userruntime.cli import output
 from userruntime.cli.flags import Flags, Problem
-from userruntime.cli.manifests.findings import operator_findings
+from userruntime.cli.manifests.findings import advice, operator_findings
 from userruntime.cli.manifests.reading import Reading, read_objects
 from userruntime.cli.manifests.sources import Document, Finding, Sources, read_manifests
 
@@ -21,6 +21,8 @@ def validate(flags: Flags, sources: Sources) -> int:
         reading = read_files(flags, sources, _context_namespace(flags), progress)
         progress.say(f"checking {output.counted(len(reading.objects), 'object')}")
         reading.findings += operator_findings(reading, settings)
+        if not reading.errors:  # it would only hide them
+            reading.findings += advice(reading)
     errors, count = len(reading.errors), len(reading.objects)
     summary = (
         output.counted(errors, "error") if errors else f"{output.counted(count, 'object')} valid"

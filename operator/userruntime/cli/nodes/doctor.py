@@ -196,8 +196,9 @@ async def _profiles(cluster: Cluster) -> AsyncIterator[Result]:
 
 async def _limits(cluster: Cluster) -> AsyncIterator[Result]:
     warnings = list(filter(None, map(missing_limits, await _all_profiles(cluster))))
-    for node, agent in await _ready_agents(cluster):
-        if (await ask_all(cluster, [agent], {"task": "cgroup_version"}))[node] == 2:
+    versions = await ask_all(cluster, await _ready_agents(cluster), {"task": "cgroup_version"})
+    for node, version in versions.items():
+        if version == 2:
             config = await cluster.api.request("GET", NODES.path(name=node, sub="proxy/configz"))
             if not config["kubeletconfig"].get("singleProcessOOMKill"):
                 warnings.append(
