@@ -1,5 +1,7 @@
 """What a schema or a CEL rule can refuse is refused at apply, naming the field and the mend."""
 
+import re
+
 import pytest
 
 from tests.support.kube import Refused
@@ -96,6 +98,7 @@ def test_explain_and_get_are_useful(world):
     world.profile()
     name, _ = world.start()
     header, row = world.kube.kubectl("get", "ur", name, "-n", "userruntime").stdout.splitlines()
-    shown = dict(zip(header.split(), row.split(), strict=True))
+    columns = re.finditer(r"(\S+) *", header)
+    shown = {column[1]: row[column.start() : column.end()].strip() for column in columns}
     assert (shown["USER"], shown["PHASE"], shown["NODE"]) == (name, "Running", "node-1")
     assert "Quote it" in world.kube.kubectl("explain", "ur.spec.user").stdout

@@ -42,9 +42,10 @@ from userruntime.reconcile.status import available_at, next_status
 from userruntime.reconcile.step import Step
 
 _STOPPED = {
-    Reason.IDLE: "not in use; a new last-active annotation wakes it",
+    Reason.IDLE: "stopped after its idle timeout; a new last-active annotation wakes it",
     Reason.SUSPENDED: "spec.suspend is true",
 }
+_UNUSED = "it starts on first use; a last-active annotation wakes it"
 # For a pod that is filling the disk, and might ignore SIGTERM.
 _WRITER_GRACE_SECONDS = 2
 
@@ -121,7 +122,9 @@ def _next_step(state: ObservedState, activity: Activity) -> Step:
             ready=why, after=remove_pod(state, owned, _WRITER_GRACE_SECONDS) if owned else ()
         )
     if activity.stopped:
-        return _stop(state, owned, ConditionReason(activity.stopped, _STOPPED[activity.stopped]))
+        is_unused = activity.stopped is Reason.IDLE and activity.activated_at is None
+        message = _UNUSED if is_unused else _STOPPED[activity.stopped]
+        return _stop(state, owned, ConditionReason(activity.stopped, message))
     if target := moving_to(state):
         return _stop_for_move(state, owned, activity, target)
 
