@@ -7,6 +7,7 @@ TEST_CLUSTER_DIR ?= .cluster-test
 export CLUSTER_DIR
 
 BIN := .venv/bin
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 DEV := $(BIN)/python -m dev
 PROVIDER := $(if $(CLUSTER),--provider=$(CLUSTER))
 
@@ -26,8 +27,12 @@ setup: .venv/installed ## Create .venv, with the versions in constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	@echo "==> Installing the package and its development tools into .venv"
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -c '$(IS_RECENT)' 2>/dev/null && test -x $(BIN)/pip || { \
+		$(PYTHON) -c '$(IS_RECENT)' \
+		|| { echo "error: this needs Python 3.11 or later; name one with PYTHON=python3.11"; exit 1; }; \
+		$(PYTHON) -m venv --clear .venv; }
+	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' >.venv/pip.log 2>&1 \
+		|| { tail -n 20 .venv/pip.log; exit 1; }
 	@touch $@
 
 generate: setup ## Rewrite the generated files

@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 from dev import tools
 from dev.cluster import Cluster, cluster_in
@@ -41,10 +40,12 @@ class Demo:
         print(result.stdout, end="", flush=True)
         require(bool(result.returncode) == fails and expect in result.stdout, "the command above")
 
-    def on_host(self, path: str) -> Path:
-        """Where this machine keeps a path of the node that user 7 lives on."""
+    def on_host(self, script: str, expect: str = "") -> None:
+        """Runs it on the node that user 7 lives on, since only root can reach that disk."""
         node = self.quietly("get", "ur/user-7", "--output=jsonpath={.status.node}")
-        return self._cluster.data_directory(node) / Path(path).relative_to(DATA)
+        print(f"{node}# {script}")
+        print(output := self._cluster.run_on_node(node, ["sh", "-ec", script]), end="")
+        require(expect in output, "the command above")
 
     def pods(self) -> list[str]:
         return self.quietly("get", "ur", *RUNTIMES, "-ojsonpath={.items[*].status.podUID}").split()
@@ -78,8 +79,7 @@ def show_isolation(demo: Demo) -> None:
     heading("7 writes to its uploads as non-root, and the file is at the same path on the host")
     script = f"id; echo hello > {DATA}/uploads/7/hello.txt"
     demo.kubectl("exec", "user-7", "--", "sh", "-c", script, expect="uid=1000")
-    written = demo.on_host(f"{DATA}/uploads/7/hello.txt")
-    print(f"$ cat {os.path.relpath(written)}\n{written.read_text()}", end="")
+    demo.on_host(f"cat {DATA}/uploads/7/hello.txt", expect="hello")
 
     heading("7 cannot see 8's uploads")
     demo.kubectl("exec", "user-8", "--", "touch", f"{DATA}/uploads/8/private.txt")
@@ -94,9 +94,8 @@ def show_share(demo: Demo) -> None:
     demo.kubectl(*command, expect="Read-only file system", fails=True)
 
     heading("A file dropped in the share shows at once, in the same pod")
-    before, notice = demo.pods(), demo.on_host(f"{DATA}/share/notice.txt")
-    print(f"$ echo welcome > {os.path.relpath(notice)}")
-    notice.write_text("welcome\n")
+    before = demo.pods()
+    demo.on_host(f"echo welcome > {DATA}/share/notice.txt")
     demo.kubectl("exec", "user-7", "--", "cat", f"{DATA}/share/notice.txt", expect="welcome")
     require(demo.pods() == before, "keeping the pods")
     print(f"The pods are unchanged: {' '.join(before)}")

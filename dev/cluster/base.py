@@ -58,6 +58,10 @@ class Cluster(ABC):
     def is_up(self) -> bool: ...
 
     @abstractmethod
+    def run_on_node(self, node: str, argv: Sequence[Argument]) -> str:
+        """Runs a command as the node's root, and returns its output."""
+
+    @abstractmethod
     def load(self, image: Image, names: Sequence[str]) -> None:
         """Put an image on every node. Names are in full, with registry and tag."""
 

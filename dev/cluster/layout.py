@@ -103,7 +103,6 @@ class Layout:
     def remove(self) -> None:
         """Delete disks and credentials. The logs stay, for a look at what went wrong."""
         for directory in (self.control_plane.authority.directory, *self._node_directories()):
-            # A kind node leaves files that only root can delete.
             shutil.rmtree(directory, ignore_errors=True)
         for file in (self.kubeconfig, self.supervisor_lock, self.state_file):
             file.unlink(missing_ok=True)

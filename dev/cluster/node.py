@@ -1,6 +1,7 @@
 """The first process of one node's namespaces: it boots the node and keeps its daemons running."""
 
 import os
+import shutil
 import socket
 import sys
 import time
@@ -61,8 +62,12 @@ def _mount_kernel_views(node: Node) -> None:
 
 
 def _mount_disks(node: Node) -> None:
+    node_config.BIN.mkdir(parents=True)
     for program in node_config.programs():
-        _bind(program, node_config.BIN / program.name)
+        if program.name == "runc":  # from 1.2 it restarts itself in a way that hides a bind mount
+            shutil.copy(program, node_config.BIN)
+        else:
+            _bind(program, node_config.BIN / program.name)
     _bind(node_config.cni_plugins(), node_config.CNI_PLUGINS)
     _bind(node.directory / "config", node_config.CONFIG)
     _bind(node.logs, Path("/var/log"))
