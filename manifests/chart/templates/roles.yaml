@@ -12,7 +12,7 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 {{- define "userruntime.admin.runtimeRules" -}}
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
-- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+- {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
 {{- end }}
@@ -31,7 +31,7 @@ same name in each namespace that it needs. So no binding can open the pods of ot
 {{- define "userruntime.backend.runtimeRules" -}}
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
-- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+- {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
 {{- end }}
 
 {{- define "userruntime.viewer.clusterRules" -}}
