@@ -6,13 +6,13 @@ from pathlib import Path
 
 import uvloop
 
-from dev.bench import calls, latency, report, throughput
+from dev.bench import calls, latency, report, throughput, tool_calls
 from dev.bench.peers import UserRuntime
 from dev.bench.sites import Results, fresh_site
 from dev.shell import REPOSITORY
 
 _MARK = "<!-- measured -->\n"
-PARTS = ("latency", "calls", "throughput")
+PARTS = ("latency", "tools", "calls", "throughput")
 
 
 async def measure(results: Results, part: str, options: argparse.Namespace) -> None:
@@ -23,6 +23,8 @@ async def measure(results: Results, part: str, options: argparse.Namespace) -> N
         await UserRuntime(site.api, scheduled=True).add_profile()
         if part == "latency":
             await latency.measure(results, site, samples=options.samples)
+        elif part == "tools":
+            await tool_calls.measure(results, site, samples=options.samples, runs=options.runs)
         else:
             await calls.measure(results, site, samples=options.samples, runs=options.runs)
             await latency.count_writes(results, site, samples=2)
@@ -37,7 +39,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--only", choices=[peer.label for peer in throughput.PEERS])
     parser.add_argument("--output", type=Path, default=Path(".cluster-bench-results"))
-    parser.add_argument("--publish", action="store_true", help="rewrite the docs' tables and chart")
+    parser.add_argument("--publish", action="store_true", help="rewrite these parts in the docs")
     options = parser.parse_args()
 
     options.output.mkdir(exist_ok=True)
@@ -47,13 +49,14 @@ def main() -> None:
         (options.output / f"{part}.json").write_text(json.dumps(results))
 
     saved = {path.stem: json.loads(path.read_text()) for path in options.output.glob("*.json")}
-    tables = "\n".join(report.tables(saved))
-    print(tables)
+    tables = list(report.tables(saved))
+    print("\n".join(tables))
     if options.publish:
         page = REPOSITORY / "docs/performance.md"
-        before, _, after = page.read_text().split(_MARK)
-        page.write_text(f"{before}{_MARK}\n{tables}\n{_MARK}{after}")
-        page.with_suffix(".svg").write_text(report.chart(saved))
+        before, old, after = page.read_text().split(_MARK)
+        page.write_text(f"{before}{_MARK}\n{report.merged(old, tables)}\n{_MARK}{after}")
+        if {"latency", "throughput"} <= saved.keys():
+            page.with_suffix(".svg").write_text(report.chart(saved))
 
 
 if __name__ == "__main__":

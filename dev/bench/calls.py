@@ -23,7 +23,7 @@ from userruntime.api.names import API_VERSION
 
 _USER, _NAME = "caller", "user-caller"
 _UPLOADS = f"{DATA}/uploads/{_USER}"
-_SLEEP = ("sh", "-c", "trap exit TERM; sleep infinity & wait")  # ends at once, as with --init
+SLEEP = ("sh", "-c", "trap exit TERM; sleep infinity & wait")  # ends at once, as with --init
 _SIZES = {"1 KiB": 2**10, "1 GiB": 2**30}
 
 
@@ -63,7 +63,7 @@ class Calls:
         async def ensure_and_exec() -> None:
             await (await client.ensure(_USER)).exec(["true"])
 
-        docker.run("run", "--detach", "--name=idle", IMAGE, *_SLEEP)
+        docker.run("run", "--detach", "--name=idle", IMAGE, *SLEEP)
         await self.compare(
             "exec true",
             {
@@ -80,7 +80,7 @@ class Calls:
         mounts = ("-v", "/opt/uploads/7:/opt/uploads/7", "-v", "/opt/share:/opt/share:ro")
 
         def start(name: str) -> None:
-            docker.run("run", "-d", f"--name={name}", *mounts, IMAGE, *_SLEEP)
+            docker.run("run", "-d", f"--name={name}", *mounts, IMAGE, *SLEEP)
 
         def replace() -> None:
             docker.run("stop", "0c")

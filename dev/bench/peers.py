@@ -183,10 +183,11 @@ class UserRuntime(Peer):
         aliases = [{"ip": "127.0.0.2", "hostnames": ["backend"]}]
         await self.patch(RUNTIMES, name, {"spec": {"hostAliases": aliases}})
 
-    async def stop(self, name: str) -> None:
+    async def stop(self, name: str, *others: str) -> None:
         """A real idle stop: the time-out is short for just long enough."""
         await self.patch(PROFILES, "bench", {"spec": {"lifecycle": {"idleTimeout": "1s"}}})
-        await self.until_idle(name)
+        for runtime in (name, *others):
+            await self.until_idle(runtime)
         await self.patch(PROFILES, "bench", {"spec": {"lifecycle": None}})
 
     async def until_idle(self, name: str) -> None:

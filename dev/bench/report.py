@@ -72,6 +72,25 @@ def _sizes(results: Results) -> list[int]:
     return [int(match[1]) for name in results if (match := re.fullmatch(r"rate (\d+)", name))]
 
 
+def merged(old: str, new: Sequence[str]) -> str:
+    """Each new table takes the place of the old one with its title. The others stay."""
+    blocks = (*re.split(r"(?m)^(?=### )", old)[1:], *new)
+    return "\n".join({block.split("\n")[0]: f"{block.strip()}\n" for block in blocks}.values())
+
+
+def _tool_calls(results: Results) -> str:
+    rows = []
+    for measure, ways in results.items():
+        ours = ways.get("client") or ways["plugin"]
+        row = [measure, _spread(ours), "", "", ""]
+        for peer in ways.keys() - {"client", "plugin"}:
+            ratio = statistics.median(ways[peer]) / statistics.median(ours)
+            speed = 1 / ratio if measure.endswith("a second)") else ratio
+            row[2:] = peer, _spread(ways[peer]), f"{_number(speed)}x"
+        rows.append(row)
+    return _table("Tool calls", ["", "Ours", "Beside", "Theirs", "Our speed"], rows)
+
+
 def tables(parts: dict[str, Results]) -> Iterator[str]:
     latency, calls, throughput = (
         parts.get(name, {}) for name in ("latency", "calls", "throughput")
@@ -104,6 +123,8 @@ def tables(parts: dict[str, Results]) -> Iterator[str]:
             for key, title in _AT_SCALE.items()
         ]
         yield _table("The operator at scale", ["Runtimes", *(f"{size:,}" for size in sizes)], rows)
+    if "tools" in parts:
+        yield _tool_calls(parts["tools"])
     if calls:
         rows = [
             [name, *(_spread([s * 1000 for s in ways.get(who, [])]) for who in _CALLERS)]

@@ -34,7 +34,14 @@ class RuntimeFailed(ClientError):
         self.message = message
 
 
-class TimedOut(ClientError, TimeoutError):
+class Unfinished(ClientError):
+    """`exec` and `collect` add what the command had printed."""
+
+    stdout = b""
+    stderr = b""
+
+
+class TimedOut(Unfinished, TimeoutError):
     """The runtime was not ready, or the command had not ended, in the time given."""
 
 
@@ -49,8 +56,16 @@ class ExecFailed(ClientError):
     """There is no exit code: the command did not start, or the connection was lost."""
 
 
-class OutputTooLarge(ClientError):
+class OutputTooLarge(Unfinished):
     """A command printed more than may be collected in memory."""
+
+
+class NoSuchProcess(ClientError):
+    """No background process of that name was started in this pod."""
+
+
+class ProcessExists(ClientError):
+    """A background process of that name is still running."""
 
 
 class FileError(ClientError):
@@ -81,6 +96,14 @@ class NoSuchFile(PathError):
 
 class NotAFile(PathError):
     problem = "is not a regular file"
+
+
+class NotADirectory(PathError):
+    problem = "is not a directory, or has a file in place of one"
+
+
+class DirectoryNotEmpty(PathError):
+    problem = "is a directory that is not empty"
 
 
 class AccessDenied(PathError):

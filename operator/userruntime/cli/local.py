@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 import sys
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -23,13 +24,13 @@ class Local(NamedTuple):
 def local_tree(path: Path, names: tuple[str, ...] = ()) -> Iterator[Local]:
     """A file, or a folder with all that it holds. A link inside could lead anywhere."""
     found = path.lstat() if names else path.stat()
-    if names and path.is_symlink():
+    if stat.S_ISLNK(found.st_mode):
         raise Problem(f"{path} is a link; only files and folders are copied")
-    if path.is_dir():
+    if stat.S_ISDIR(found.st_mode):
         yield Local(path, names, None)
-        for child in sorted(path.iterdir()):
-            yield from local_tree(child, (*names, child.name))
-    elif path.is_file():
+        for name in sorted(os.listdir(path)):
+            yield from local_tree(path / name, (*names, name))
+    elif stat.S_ISREG(found.st_mode):
         yield Local(path, names, found.st_size, bool(found.st_mode & 0o100))
     else:
         raise Problem(f"{path} is neither a file nor a folder")

@@ -12,6 +12,7 @@ from typing import Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVar, Un
 from userruntime.client.client import Client
 from userruntime.client.commands import Command
 from userruntime.client.runtime import Runtime
+from userruntime.errors import InvalidArgument
 from userruntime.files.host import HostFiles
 from userruntime.kube.exec import Output
 
@@ -22,9 +23,17 @@ B = TypeVar("B")
 
 
 class _Loop:
-    def __init__(self) -> None:
+    """A thread with an event loop, and the client that is open on it. Neither survives a fork."""
+
+    def __init__(self, new_client: Callable[[], Client]) -> None:
+        self._new_client = new_client
+        self._pid = os.getpid()
+        self._successors: dict[int, _Loop] = {}
+        self._locks: dict[int, threading.Lock] = {}
+        self.client = new_client()
         started = threading.Event()
 
+        # A forked child never frees this frame, and so never closes its parent's connections.
         async def serve() -> None:
             self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
             started.set()
@@ -33,12 +42,42 @@ class _Loop:
         self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
         self._thread.start()
         started.wait()
+        try:
+            self.run(self.client.__aenter__())
+        except BaseException:
+            self._end()
+            raise
+
+    @property
+    def is_inherited(self) -> bool:
+        return self._pid != os.getpid()
+
+    def here(self) -> "_Loop":
+        """This one or, after a fork, the one of this process."""
+        if not self.is_inherited:
+            return self
+        pid = os.getpid()
+        with self._locks.setdefault(pid, threading.Lock()):
+            if pid not in self._successors:
+                self._successors[pid] = _Loop(self._new_client)
+            return self._successors[pid]
 
     def close(self) -> None:
+        if not self.is_inherited:
+            try:
+                self.run(self.client.__aexit__())
+            finally:
+                self._end()
+        elif successor := self._successors.get(os.getpid()):
+            successor.close()
+
+    def _end(self) -> None:
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
 
     def run(self, awaitable: Awaitable[R]) -> R:
+        if self.is_inherited:
+            raise InvalidArgument("a stream that was opened before a fork belongs to the parent")
         unwound = threading.Event()
 
         async def call() -> R:
@@ -59,15 +98,19 @@ class _Loop:
         value = self.run(manager.__aenter__())
         try:
             yield value
-        finally:
-            self.run(manager.__aexit__(None, None, None))
+        except BaseException as error:
+            if self.is_inherited or not self.run(manager.__aexit__(type(error), error, None)):
+                raise
+        else:
+            if not self.is_inherited:
+                self.run(manager.__aexit__(None, None, None))
 
     def iterate(self, items: AsyncGenerator[R, None]) -> Iterator[R]:
         try:
             while (item := self.run(anext(items, None))) is not None:
                 yield item
         finally:
-            if self._thread.is_alive():
+            if self._thread.is_alive() and not self.is_inherited:
                 self.run(items.aclose())
 
 
@@ -76,6 +119,10 @@ class _Blocking(Generic[A]):
         self._loop = loop
         self._inner = inner
 
+    def _here(self) -> tuple[_Loop, A]:
+        """The loop and the async object to use in this process."""
+        return self._loop, self._inner
+
 
 def _adapted(
     method: Callable[Concatenate[A, P], R], adapt: Callable[[_Loop, R], B]
@@ -83,7 +130,8 @@ def _adapted(
     """A method with the same parameters and docstring, whose result passes through `adapt`."""
 
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> B:
-        return adapt(self._loop, method(self._inner, *args, **kwargs))
+        loop, inner = self._here()
+        return adapt(loop, method(inner, *args, **kwargs))
 
     functools.update_wrapper(call, method)
     return call
@@ -120,6 +168,10 @@ def _chunks(loop: _Loop, chunks: AsyncGenerator[bytes, None]) -> Iterator[bytes]
     return loop.iterate(chunks)
 
 
+def _port(loop: _Loop, forwarding: AbstractAsyncContextManager[int]) -> AbstractContextManager[int]:
+    return loop.enter(forwarding)
+
+
 class BlockingRuntime(_Blocking[Runtime]):
     def __init__(self, loop: _Loop, inner: Runtime) -> None:
         super().__init__(loop, inner)
@@ -133,9 +185,31 @@ class BlockingRuntime(_Blocking[Runtime]):
     read_file = _waited(Runtime.read_file)
     stream_file = _adapted(Runtime.stream_file, _chunks)
     write_file = _waited(Runtime.write_file)
+    stat = _waited(Runtime.stat)
+    list_dir = _waited(Runtime.list_dir)
+    glob = _waited(Runtime.glob)
+    make_dir = _waited(Runtime.make_dir)
+    remove = _waited(Runtime.remove)
+    start_process = _waited(Runtime.start_process)
+    list_processes = _waited(Runtime.list_processes)
+    read_process = _waited(Runtime.read_process)
+    stop_process = _waited(Runtime.stop_process)
+    forward = _adapted(Runtime.forward, _port)
 
     def hold(self) -> AbstractContextManager[None]:
-        return self._loop.enter(self._inner.hold())
+        loop, inner = self._here()
+        return loop.enter(inner.hold())
+
+    def _here(self) -> tuple[_Loop, Runtime]:
+        if (loop := self._loop).is_inherited:
+            loop = loop.here()
+
+            async def again() -> Runtime:
+                return loop.client._handle(self.object, self.pod_uid)  # noqa: SLF001
+
+            self._inner = loop.run(again())
+            self._loop = loop
+        return loop, self._inner
 
 
 class BlockingHostFiles(_Blocking[HostFiles]):
@@ -143,9 +217,26 @@ class BlockingHostFiles(_Blocking[HostFiles]):
     stream_file = _adapted(HostFiles.stream_file, _chunks)
     write_file = _waited(HostFiles.write_file)
 
+    def __init__(self, loop: _Loop, plan: Callable[[Client], Awaitable[HostFiles]]) -> None:
+        super().__init__(loop, loop.run(plan(loop.client)))
+        self._plan = plan
 
-def _host_files(loop: _Loop, coming: Awaitable[HostFiles]) -> BlockingHostFiles:
-    return BlockingHostFiles(loop, loop.run(coming))
+    def _here(self) -> tuple[_Loop, HostFiles]:
+        if (loop := self._loop).is_inherited:
+            loop = loop.here()
+            self._inner = loop.run(self._plan(loop.client))
+            self._loop = loop
+        return loop, self._inner
+
+
+def _planned(
+    method: Callable[Concatenate[Client, P], Awaitable[HostFiles]],
+) -> Callable[Concatenate[_Blocking[Client], P], BlockingHostFiles]:
+    def call(self: _Blocking[Client], /, *args: P.args, **kwargs: P.kwargs) -> BlockingHostFiles:
+        return BlockingHostFiles(self._here()[0], lambda client: method(client, *args, **kwargs))
+
+    functools.update_wrapper(call, method)
+    return call
 
 
 def _runtime(loop: _Loop, coming: Awaitable[Runtime]) -> BlockingRuntime:
@@ -168,25 +259,24 @@ class BlockingClient(_Blocking[Client]):
         context: str | None = None,
         **options: Unpack[_Options],
     ) -> None:
-        self._inner = Client(namespace, kubeconfig, context, **options)
-        self.namespace = self._inner.namespace
+        self._new_client = functools.partial(Client, namespace, kubeconfig, context, **options)
+        self.namespace = self._new_client().namespace
 
     def __enter__(self) -> Self:
-        self._loop = _Loop()
-        try:
-            self._loop.run(self._inner.__aenter__())
-        except BaseException:
-            self._loop.close()
-            raise
+        self._loop = _Loop(self._new_client)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._loop.run(self._inner.__aexit__())
         self._loop.close()
+
+    def _here(self) -> tuple[_Loop, Client]:
+        loop = self._loop.here()
+        return loop, loop.client
 
     ensure = _adapted(Client.ensure, _runtime)
     prewarm = _waited(Client.prewarm)
     runtime = _adapted(Client.runtime, _runtime)
+    exec = _waited(Client.exec)
     read_file = _waited(Client.read_file)
-    host_files = _adapted(Client.host_files, _host_files)
+    host_files = _planned(Client.host_files)
     save_artifact = _waited(Client.save_artifact)

@@ -1,24 +1,29 @@
 """The entry point: one connection pool, for the runtimes of one namespace."""
 
-import asyncio
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Literal, Self
+from typing import Self
+from weakref import WeakValueDictionary
 
 import yaml
 from kubernetes.aio.config import ConfigException
 
-from userruntime.api.runtime import RuntimeSpec
+from userruntime.api.runtime import RuntimeSpec, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.client import state
+from userruntime.client.commands import DEFAULT_OUTPUT_LIMIT, Completed, command_line
 from userruntime.client.failures import as_client_errors
 from userruntime.client.host import HostAccess
 from userruntime.client.objects import Objects
+from userruntime.client.pod import Pod
 from userruntime.client.runtime import Runtime
-from userruntime.errors import ClusterError, InvalidArgument, TimedOut
+from userruntime.client.tasks import Background, SharedRequests
+from userruntime.client.waiting import Progress, until_usable
+from userruntime.errors import ClusterError, InvalidArgument, PodGone
 from userruntime.files import artifacts
 from userruntime.files.artifacts import Artifact
 from userruntime.files.content import Content
@@ -27,15 +32,11 @@ from userruntime.files.host import HostFiles
 from userruntime.files.rules import DEFAULT_READ_LIMIT
 from userruntime.kube.api import Api
 from userruntime.kube.credentials import Credentials
-from userruntime.kube.follow import wait_for
-from userruntime.kube.resources import RUNTIMES
 
 DEFAULT_NAMESPACE = "userruntime"
 DEFAULT_TIMEOUT = 120.0
 _ANYBODY = "anybody"
 _USER_AGENT = "userruntime-client"
-
-Progress = Callable[[str], object]
 
 
 class Client:
@@ -76,10 +77,17 @@ class Client:
         self.api = Api(credentials, agent=_USER_AGENT)
         self._objects = Objects(self.api, self.namespace)
         self._host = HostAccess(self.api, self._disk)
+        self._background = Background()
+        self._wakes: SharedRequests[Json] = SharedRequests(self._background)
+        self._pods: WeakValueDictionary[str, Pod] = WeakValueDictionary()
+        self._latest_pods: WeakValueDictionary[tuple[str, str | None], Pod] = WeakValueDictionary()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.api.close()
+        try:
+            await self._background.close()
+        finally:
+            await self.api.close()
 
     async def ensure(
         self,
@@ -90,14 +98,18 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
         *,
         on_progress: Progress | None = None,
+        early: bool = False,
     ) -> Runtime:
         """Creates or wakes the user's runtime, and returns when its pod can be used.
 
         Workspaces are added to those that it has. A new one, or another profile, replaces the pod.
+        With `early` it returns as soon as commands run, when the pod's address may not be known.
         """
-        wanted = state.wanted_spec(user, agent, workspaces, profile)
-        wake = partial(self._objects.provide, wanted)
-        return await self._until_usable(wake, f"the runtime of user {user}", timeout, on_progress)
+        wake = partial(self._provide, state.wanted_spec(user, agent, workspaces, profile))
+        subject = f"the runtime of user {user}"
+        return await until_usable(
+            self.api, wake, self._handle, subject, timeout, on_progress, early
+        )
 
     async def prewarm(
         self,
@@ -109,7 +121,7 @@ class Client:
         """As `ensure`, but returns the runtime's name without waiting for its pod."""
         wanted = state.wanted_spec(user, agent, workspaces, profile)
         with as_client_errors():
-            name: str = (await self._objects.provide(wanted))["metadata"]["name"]
+            name: str = (await self._provide(wanted))["metadata"]["name"]
         return name
 
     async def runtime(
@@ -118,12 +130,51 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
         *,
         on_progress: Progress | None = None,
+        early: bool = False,
     ) -> Runtime:
         """As `ensure`, for a UserRuntime that exists."""
         if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name):
             raise InvalidArgument(f"{name!r} cannot be the name of a UserRuntime")
-        wake = partial(self._objects.wake, name)
-        return await self._until_usable(wake, f"UserRuntime {name}", timeout, on_progress)
+        wake = partial(self._wakes.run, name, partial(self._objects.wake, name))
+        subject = f"UserRuntime {name}"
+        return await until_usable(
+            self.api, wake, self._handle, subject, timeout, on_progress, early
+        )
+
+    async def exec(
+        self,
+        user: str,
+        argv: Sequence[str],
+        *,
+        agent: str | None = None,
+        workspaces: Iterable[str] = (),
+        profile: str | None = None,
+        stdin: Content | None = None,
+        timeout: float | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+        limit: int = DEFAULT_OUTPUT_LIMIT,
+    ) -> Completed:
+        """Creates or wakes the user's runtime, and runs a command as soon as the container runs.
+
+        The time-out covers both.
+        """
+        command_line(argv, env or {}, cwd)  # a call that cannot work wakes nobody
+        wanted = state.wanted_spec(user, agent, workspaces, profile)
+        began = time.monotonic()
+
+        def left() -> float | None:
+            return None if timeout is None else max(round(timeout - time.monotonic() + began, 2), 0)
+
+        async def run(runtime: Runtime) -> Completed:
+            return await runtime.exec(
+                argv, stdin=stdin, timeout=left(), env=env, cwd=cwd, limit=limit
+            )
+
+        wake = partial(self.ensure, user, agent, wanted.workspaces, profile, early=True)
+        with suppress(PodGone):  # nothing was started, and the next pod is on its way
+            return await run(self._in_use(wanted) or await wake(timeout or DEFAULT_TIMEOUT))
+        return await run(await wake(DEFAULT_TIMEOUT if timeout is None else left()))
 
     async def read_file(
         self,
@@ -139,8 +190,11 @@ class Client:
 
         `workspaces` and `profile` say what a user with no runtime may read.
         """
-        spec, name = await self._look_up(state.wanted_spec(user, agent, workspaces, profile))
-        files = await (self.runtime(name) if name else self._host.files(spec))
+        wanted = state.wanted_spec(user, agent, workspaces, profile)
+        files: HostFiles | Runtime | None = self._in_use(state.wanted_spec(user, agent, (), None))
+        if files is None:
+            spec, name = await self._look_up(wanted)
+            files = await (self.runtime(name, early=True) if name else self._host.files(spec))
         return await files.read_file(path, limit=limit)
 
     async def host_files(
@@ -189,34 +243,25 @@ class Client:
             body = await self._objects.find(wanted.user, wanted.agent)
         return (state.read_runtime(body).spec, body["metadata"]["name"]) if body else (wanted, None)
 
-    async def _until_usable(
-        self,
-        wake: Callable[[], Awaitable[Json]],
-        subject: str,
-        timeout: float | None,
-        on_progress: Progress | None,
-    ) -> Runtime:
-        last = "the API server has not answered"
+    async def _provide(self, wanted: RuntimeSpec) -> Json:
+        """Writes to one object take turns in the API server, so equal calls at once share one."""
+        key = wanted.model_dump_json(exclude_unset=True)
+        return await self._wakes.run(key, partial(self._objects.provide, wanted))
 
-        def check(body: Json) -> Runtime | Literal["idle"] | None:
-            nonlocal last
-            runtime = state.read_runtime(body)
-            if pod_uid := state.usable_pod(runtime, time.time()):
-                return Runtime(self.api, runtime, pod_uid, self._hold_seconds)
-            if state.sleeps(runtime):
-                return "idle"
-            if last != (last := state.progress(runtime)) and on_progress:
-                on_progress(last)
+    def _handle(self, runtime: UserRuntime, pod_uid: str) -> Runtime:
+        pod = self._pods.get(pod_uid) or Pod(
+            self.api, self._background, runtime, pod_uid, self._hold_seconds
+        )
+        self._pods[pod_uid] = self._latest_pods[runtime.spec.user, runtime.spec.agent] = pod
+        pod.holds.saw(runtime)
+        return Runtime(pod, runtime)
+
+    def _in_use(self, wanted: RuntimeSpec) -> Runtime | None:
+        """The user's runtime, if it is held and is as wanted. Then it needs no wake."""
+        pod = self._latest_pods.get((wanted.user, wanted.agent))
+        if not pod or not (runtime := pod.holds.current()):
             return None
-
-        try:
-            async with asyncio.timeout(timeout):
-                with as_client_errors():
-                    while True:  # again if it is deleted, or falls idle, while we wait
-                        found = await wait_for(self.api, RUNTIMES, await wake(), check)
-                        if isinstance(found, Runtime):
-                            return found
-        except TimedOut:
-            raise
-        except TimeoutError:
-            raise TimedOut(f"{subject} is not ready after {timeout:g} s: {last}") from None
+        if state.amended(runtime.spec, wanted) != runtime.spec:
+            return None
+        usable = state.usable_pod(runtime, time.time()) or state.starting_pod(runtime)
+        return Runtime(pod, runtime) if usable == pod.uid else None

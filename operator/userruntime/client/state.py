@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from userruntime.api.meta import READY, STALLED, UP_TO_DATE, Condition, find_condition
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
+from userruntime.api.reasons import Reason
 from userruntime.api.runtime import Phase, RuntimeSpec, UserRuntime
 from userruntime.api.schema import Json, describe_error
 from userruntime.api.times import parse_time
@@ -64,6 +65,28 @@ def usable_pod(runtime: UserRuntime, now: float) -> str | None:
     return status.pod_uid if _holding(runtime, READY) else None
 
 
+def starting_pod(runtime: UserRuntime) -> str | None:
+    """The UID of a pod that is as the spec wants it, and is starting with no sign of trouble."""
+    status, ready = runtime.status, find_condition(runtime.status.conditions, READY)
+    is_current = (
+        runtime.metadata.deletion_timestamp is None
+        and status.observed_generation == runtime.metadata.generation
+        and restart_request(runtime) in (None, status.restart_at)
+        and _holding(runtime, UP_TO_DATE)
+    )
+    return status.pod_uid if is_current and ready and ready.reason == Reason.STARTING else None
+
+
+def has_checks(pod_spec: Json) -> bool:
+    """Whether the pod says when it can be used, by a probe, a hook or a readiness gate."""
+    return bool(pod_spec.get("readinessGates")) or any(
+        "readinessProbe" in container
+        or "startupProbe" in container
+        or "postStart" in container.get("lifecycle", {})
+        for container in (*pod_spec["containers"], *pod_spec.get("initContainers", ()))
+    )
+
+
 def _restart_is_due(runtime: UserRuntime, now: float) -> bool:
     """Asked for, and neither carried out nor put off."""
     status = runtime.status
@@ -80,7 +103,9 @@ def sleeps(runtime: UserRuntime) -> bool:
 
 def runs_pod(runtime: UserRuntime, pod_uid: str) -> bool:
     """The operator writes status before it deletes a pod, and before it creates the next."""
-    return runtime.status.pod_uid == pod_uid and runtime.status.phase is Phase.RUNNING
+    status, ready = runtime.status, find_condition(runtime.status.conditions, READY)
+    is_starting = ready is not None and ready.reason == Reason.STARTING
+    return status.pod_uid == pod_uid and (status.phase is Phase.RUNNING or is_starting)
 
 
 def held_until(runtime: UserRuntime) -> float:

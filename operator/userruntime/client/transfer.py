@@ -1,35 +1,52 @@
 """Reads and writes files inside a pod, as its user, with no more than busybox has."""
 
-import secrets
+import shlex
 import tarfile
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from importlib.resources import files
 
 from userruntime import errors
-from userruntime.client import commands
-from userruntime.client.commands import Pod
+from userruntime.client import framing, launch
+from userruntime.client.deadline import Deadline
+from userruntime.client.pod import Pod
 from userruntime.files import rules
-from userruntime.files.content import Content, chunks_of
+from userruntime.files.content import Content, chunks_of, small_bytes
 
-# Comments stay behind: the script travels in the URL.
-_SCRIPT = "\n".join(
-    line.strip()
-    for line in (files(__package__) / "transfer.sh").read_text().splitlines()
-    if line and not line.lstrip().startswith("#")
-)
-_REFUSALS = {81: errors.OutsideDirectories, 82: errors.NoSuchFile, 83: errors.NotAFile}
+_REFUSALS = {
+    81: errors.OutsideDirectories,
+    82: errors.NoSuchFile,
+    83: errors.NotAFile,
+    84: errors.NotADirectory,
+}
 _DENIALS = ("Permission denied", "Read-only file system", "Operation not permitted")
 _MESSAGE_BYTES = 1024
 
 
+async def call(
+    pod: Pod,
+    deadline: Deadline,
+    verb: str,
+    path: str,
+    *arguments: str,
+    stdin: Content | None = None,
+    shown: str | None = None,
+) -> bytes:
+    """Runs a verb of transfer.sh. An error names `shown`, if that is what the caller gave."""
+    words = await _words(pod, deadline, verb, path, *arguments)
+    # One that writes is left to end by itself, so that it removes what it has staged.
+    kill = verb not in ("write", "unpack")
+    result = await launch.run(pod, words, deadline, stdin=stdin, kill=kill)
+    _check(result.exit_code, shown or path, result.stderr[-_MESSAGE_BYTES:])
+    return result.stdout
+
+
 async def read(
-    pod: Pod, path: str, limit: int | None, timeout: float | None
+    pod: Pod, deadline: Deadline, path: str, limit: int | None, *, may_shrink: bool = False
 ) -> AsyncGenerator[bytes, None]:
     """The script prints the size on a line, then the file if that is within the limit."""
     header, size, received, complaint = b"", None, 0, b""
-    argv = _script(pod, "read", path, "" if limit is None else str(limit))
-    async with commands.start(pod, argv, timeout=timeout, kill=True) as command:
+    words = await _words(pod, deadline, "read", path, "" if limit is None else str(limit))
+    async with launch.start(pod, words, deadline) as command:
         async for stream, data in command:
             if stream == "stderr":
                 complaint = (complaint + data)[-_MESSAGE_BYTES:]
@@ -46,22 +63,22 @@ async def read(
             if data:
                 yield data
         _check(await command.wait(), path, complaint)
-    if size is None or received < size:
+    if size is None or (received < size and not may_shrink):
         raise errors.FileError(f"{path!r} ended after {received} of {size} bytes")
 
 
 async def write(
-    pod: Pod,
-    path: str,
-    content: Content,
-    limit: int | None,
-    mode: int | None,
-    timeout: float | None,
+    pod: Pod, deadline: Deadline, path: str, content: Content, limit: int | None, mode: int | None
 ) -> int:
     """To the pod a lost connection looks like the end of the input. So a seal follows the data,
     and the file takes its place only if that has arrived, after the right number of bytes."""
     rules.check_mode(mode)
-    token, sent = secrets.token_hex(16), 0
+    token, sent = framing.new_token(), 0
+    options = token, "" if mode is None else f"{mode:o}"
+    if (data := small_bytes(content)) is not None:  # part of the request, so whole or not at all
+        rules.check_size(path, len(data), limit)
+        await call(pod, deadline, "write", path, *options, framing.as_format(data))
+        return len(data)
 
     async def sealed() -> AsyncGenerator[bytes, None]:
         nonlocal sent
@@ -72,52 +89,42 @@ async def write(
                 yield chunk
         yield f"{token}{sent:020}".encode()
 
-    argv = _script(pod, "write", path, token, "" if mode is None else f"{mode:o}")
-    async with commands.start(pod, argv, stdin=sealed(), timeout=timeout, drain=True) as command:
-        result = await command.collect()
-    _check(result.exit_code, path, result.stderr[-_MESSAGE_BYTES:])
+    await call(pod, deadline, "write", path, *options, stdin=sealed())
     return sent
 
 
 async def read_folder(pod: Pod, path: str) -> AsyncGenerator[bytes, None]:
-    """A tar archive, which is whole only if the iteration ends with no error."""
-    complaint = b""
-    async with commands.start(pod, _script(pod, "pack", path), timeout=None, kill=True) as command:
+    """As much of a tar archive as tar makes. Some give up at a file that shrinks, and all of them
+    fail for one that goes, so the caller has to check what is in it."""
+    deadline, complaint, has_output = Deadline(None), b"", False
+    async with launch.start(pod, await _words(pod, deadline, "pack", path), deadline) as command:
         async for stream, data in command:
             if stream == "stderr":
                 complaint = (complaint + data)[-_MESSAGE_BYTES:]
             else:
+                has_output = True
                 yield data
-        _check(await command.wait(), path, complaint)
+        if not has_output:
+            _check(await command.wait(), path, complaint)
 
 
 async def write_folder(pod: Pod, path: str, members: AsyncIterator[bytes]) -> None:
     """Merges the tar members beneath `files/` into a folder, once a last one has sealed them."""
-    token = secrets.token_hex(16)
+    token = framing.new_token()
 
     async def sealed() -> AsyncGenerator[bytes, None]:
         async for chunk in members:
             yield chunk
         yield tarfile.TarInfo(token).tobuf() + bytes(2 * tarfile.BLOCKSIZE)
 
-    argv = _script(pod, "unpack", path, token)
-    async with commands.start(pod, argv, stdin=sealed(), timeout=None, drain=True) as command:
-        result = await command.collect()
-    _check(result.exit_code, path, result.stderr[-_MESSAGE_BYTES:])
+    await call(pod, Deadline(None), "unpack", path, token, stdin=sealed())
 
 
-def _script(pod: Pod, verb: str, path: str, *options: str) -> list[str]:
-    roots = [*(host_mount.mount_path for host_mount in pod.host_mounts), "/tmp"]
-    return [
-        "sh",
-        "-c",
-        _SCRIPT,
-        "sh",
-        verb,
-        rules.absolute(path, pod.host_mounts),
-        *options,
-        *roots,
-    ]
+async def _words(pod: Pod, deadline: Deadline, verb: str, path: str, *arguments: str) -> list[str]:
+    async with deadline.starting():
+        layout = await pod.layout()
+    absolute = "/" + rules.absolute(path, layout.host_mounts).lstrip("/")
+    return ["ur_files", shlex.join(layout.roots), verb, absolute, *arguments]
 
 
 def _check(code: int, path: str, complaint: bytes) -> None:
@@ -127,4 +134,6 @@ def _check(code: int, path: str, complaint: bytes) -> None:
         cause = " ".join(complaint.decode(errors="replace").split()) or f"exit code {code}"
         if cause.endswith(_DENIALS):
             raise errors.AccessDenied(path)
+        if cause.endswith("Directory not empty"):
+            raise errors.DirectoryNotEmpty(path)
         raise errors.FileError(f"{path!r}: {cause}")

@@ -8,6 +8,7 @@ from typing import Protocol
 from userruntime.errors import InvalidArgument
 
 CHUNK_BYTES = 1024 * 1024
+_SMALL_BYTES = 32 * 1024
 
 
 class Readable(Protocol):
@@ -15,6 +16,14 @@ class Readable(Protocol):
 
 
 Content = bytes | bytearray | memoryview | str | Readable | AsyncIterable[bytes]
+
+
+def small_bytes(content: Content | None) -> bytes | None:
+    """The content, if it is at hand and fits in a pipe."""
+    if not isinstance(content, str | bytes | bytearray | memoryview) or len(content) > _SMALL_BYTES:
+        return None
+    data = content.encode() if isinstance(content, str) else bytes(content)
+    return data if len(data) <= _SMALL_BYTES else None
 
 
 async def chunks_of(content: Content) -> AsyncGenerator[bytes, None]:

@@ -9,7 +9,8 @@ from userruntime.mounts.planner import HostMount
 
 WORKSPACE_MOUNT = "workspace"
 DEFAULT_READ_LIMIT = 64 * 1024 * 1024
-_is_path = re.compile("[^\0\ud800-\udfff]{1,4095}").fullmatch
+# The surrogates that are left stand for bytes that are not UTF-8, as in `os.listdir`.
+_is_path = re.compile("[^\0\ud800-\udc7f\udd00-\udfff]{1,4095}").fullmatch
 
 
 def absolute(path: str, host_mounts: Sequence[HostMount]) -> str:

@@ -22,7 +22,7 @@ from userruntime.kube.api import Api, ApiError
 from userruntime.kube.resources import PODS
 
 # Only v5 can close stdin. But the API server translates it, at twice the cost of passing v4 on.
-_WITH_INPUT, _WITHOUT_INPUT = "v5.channel.k8s.io", "v4.channel.k8s.io"
+_CLOSABLE, _PLAIN = "v5.channel.k8s.io", "v4.channel.k8s.io"
 _FRAME_BYTES = 256 * 1024
 _KEEPALIVE_SECONDS = 10
 # A command that has stopped reading its input also keeps the server from reading our goodbye.
@@ -119,24 +119,38 @@ async def open_exec(
     container: str | None = None,
     stdin: bool = False,
     tty: bool = False,
+    closable: bool = True,
 ) -> AsyncIterator[Process]:
-    """Leaving the block closes the connection. Kubernetes does not end the command with it."""
+    """Leaving the block closes the connection. Kubernetes does not end the command with it.
+
+    `closable=False` is faster, for a caller that will not use `close_stdin`.
+    """
     flags = {"stdin": stdin, "stdout": True, "stderr": not tty, "tty": tty}
     params = [
         *(("command", word) for word in argv),
         *((flag, "true") for flag, is_set in flags.items() if is_set),
         *([("container", container)] if container else []),
     ]
-    protocol = _WITH_INPUT if stdin or tty else _WITHOUT_INPUT
-    url = api.credentials.server + PODS.path(namespace, pod, "exec")
-    async with api.new_session(_explain_refusal) as session:
-        socket = await session.ws_connect(url, params=params, protocols=[protocol])
+    protocol = _CLOSABLE if stdin and closable else _PLAIN
+    async with open_socket(api, PODS.path(namespace, pod, "exec"), params, protocol) as socket:
         process = Process(socket)
         keepalive = asyncio.create_task(process.keep_alive())
         try:
             yield process
         finally:
             keepalive.cancel()
+
+
+@asynccontextmanager
+async def open_socket(
+    api: Api, path: str, params: Sequence[tuple[str, str]], protocol: str = _PLAIN
+) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+    url = api.credentials.server + path
+    async with api.new_session(_explain_refusal) as session:
+        socket = await session.ws_connect(url, params=params, protocols=[protocol])
+        try:
+            yield socket
+        finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(socket.close(), _CLOSE_SECONDS)
 

@@ -1,4 +1,4 @@
-"""What a pod sends as a folder is not trusted."""
+"""An archive is not trusted, whether it comes from a pod or from stdin."""
 
 import io
 import tarfile
@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from userruntime.cli.flags import Problem
-from userruntime.cli.runtime.folders import unpack
+from userruntime.cli.runtime.folders import salvage, unpack
 
 
 def member(name, content=b"", **fields):
@@ -32,6 +32,15 @@ def test_a_hostile_or_damaged_archive_leaves_nothing(tmp_path, archive):
     with pytest.raises(Problem):
         unpack(io.BytesIO(archive), tmp_path / "in")
     assert list(tmp_path.rglob("*")) == [tmp_path / "in"]
+
+
+def test_of_an_archive_that_breaks_off_the_whole_and_wanted_files_are_taken(tmp_path):
+    link = member("./link", type=tarfile.SYMTYPE, linkname="/etc/passwd")
+    archive = member("./a", b"a") + member("./b", b"b") + link + member("./cut", bytes(2000))[:1000]
+    assert salvage(io.BytesIO(archive), tmp_path, {"a", "link", "cut"}) == {"a"}
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+    with pytest.raises(Problem, match="leads outside"):
+        salvage(io.BytesIO(member("../out", b"x")), tmp_path, {"../out"})
 
 
 def test_a_replaced_file_keeps_its_mode_and_a_script_stays_executable(tmp_path):

@@ -1,17 +1,14 @@
 """The client's pure parts."""
 
 import re
-import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from dev.shell import REPOSITORY, run
 from userruntime import BlockingClient, BlockingRuntime, Client, Runtime, errors, runtime_name
 from userruntime.api.reasons import FINAL_REASONS
-from userruntime.client.commands import command_line, cut_out
+from userruntime.client.commands import command_line
 from userruntime.client.state import wanted_spec
 from userruntime.files.artifacts import new_name, origin_of
 
@@ -68,39 +65,6 @@ def test_the_origin_is_the_base_less_api(base, origin):
 def test_bad_arguments_are_named(call, cause):
     with pytest.raises(errors.InvalidArgument, match=re.escape(cause)):
         call()
-
-
-NEAR_MISSES = st.lists(st.sampled_from([b"\0", b"\0e", b"\0en", b"x"])).map(b"".join)
-
-
-@given(NEAR_MISSES, NEAR_MISSES, st.integers(1, 9))
-def test_the_end_of_input_is_cut_out_however_it_is_split(before, after, size):
-    stream, kept, undecided, ended = before + b"\0end" + after, b"", b"", False
-    for start in range(0, len(stream), size):
-        data = stream[start : start + size]
-        if not ended:
-            data, undecided, ended = cut_out(b"\0end", undecided + data)
-        kept += data
-    assert (kept, ended) == (before + after, True)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc")
-def test_the_transfer_script_also_runs_on_this_machines_shell_and_tools(tmp_path):
-    def script(verb, name, *options, stdin=b""):
-        argv = ["sh", REPOSITORY / "operator/userruntime/client/transfer.sh", verb, tmp_path / name]
-        result = subprocess.run(
-            [*argv, *options, tmp_path / "own"], input=stdin, capture_output=True
-        )
-        return result.returncode, result.stdout
-
-    token = "0" * 32
-    sealed = f"text{token}{4:020}".encode()
-    assert script("write", "own/d/a", token, "", stdin=sealed) == (0, b"")
-    assert script("write", "own/d/a", token, "", stdin=sealed[1:])[0] == 1
-    assert script("read", "own/d/a", "") == (0, b"4\ntext")
-    assert script("read", "own/d/a", "3") == (0, b"4\n")
-    (tmp_path / "own/link").symlink_to("../missing/a")
-    assert [script("read", name, "")[0] for name in ("own/link", "own/b", "own/d")] == [81, 82, 83]
 
 
 @pytest.mark.parametrize(

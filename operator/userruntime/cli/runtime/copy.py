@@ -2,114 +2,165 @@
 
 import asyncio
 import os
+import posixpath
 import re
 import sys
+import tarfile
 import tempfile
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from pathlib import Path
+from typing import NamedTuple
 
 from userruntime.cli import output
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.cli.local import Local, local_tree, read_stdin
-from userruntime.cli.runtime.folders import replacing, tar_members, unpack
+from userruntime.cli.runtime.folders import fetch_folder, replacing, tar_members, unpack
 from userruntime.cli.runtime.lifecycle import awake
 from userruntime.client import transfer
-from userruntime.client.runtime import Runtime, held_pod
-from userruntime.errors import NotAFile
+from userruntime.client.runtime import Runtime, pod_of
+from userruntime.errors import NoSuchFile
 from userruntime.files.content import chunks_of
-from userruntime.files.rules import absolute
 
-_REMOTE = re.compile(r"([a-z0-9][-a-z0-9.]*):(.+)", re.DOTALL)
+_REMOTE = re.compile(r"([^/.:][^/:]*):(.+)", re.DOTALL)
+
+
+class End(NamedTuple):
+    """A source or a target, as it was typed."""
+
+    path: str
+    is_folder: bool | None
+    """None if there is nothing there."""
+
+
+def place_for(source: End, name: str, target: End) -> str:
+    """The path that the source, which is called `name`, gets. These are `docker cp`'s rules."""
+    for end in (source, target):
+        if end.is_folder is False and end.path.endswith(("/", "/.")):
+            raise Problem(f"{end.path} is not a folder")
+    if target.is_folder:
+        only_contents = posixpath.basename(source.path.rstrip("/")) == "."
+        return target.path if only_contents else posixpath.join(target.path, name)
+    if source.is_folder and target.is_folder is False:
+        raise Problem(f"{source.path} is a folder, and {target.path} is not")
+    if not source.is_folder and target.path.endswith("/"):
+        raise Problem(f"there is no folder {target.path}")
+    return target.path
+
+
+def _parent(path: str) -> str:
+    return posixpath.dirname(path.rstrip("/")) or "."
 
 
 async def copy(cluster: Cluster, source: str, target: str) -> int:
     remote_source, remote_target = _REMOTE.fullmatch(source), _REMOTE.fullmatch(target)
     if remote_target and not remote_source:
-        tree = [] if source == "-" else list(local_tree(Path(source)))
+        if source != "-":
+            os.stat(source)  # a slip wakes nobody
         runtime = await awake(cluster, remote_target[1])
         async with runtime.hold():
-            await _upload(runtime, tree, remote_target[2])
+            await upload(runtime, source, remote_target[2])
     elif remote_source and not remote_target:
         runtime = await awake(cluster, remote_source[1])
         async with runtime.hold():
-            await _download(runtime, remote_source[2], target)
+            await download(runtime, remote_source[2], target)
     else:
         raise Problem("exactly one side must be NAME:PATH; put ./ before a local name with a colon")
     return 0
 
 
-async def _upload(runtime: Runtime, tree: list[Local], target: str) -> None:
-    if not tree:
-        await runtime.write_file(target, read_stdin())
-        return
-    top, target_path = tree[0], absolute(target, await runtime.mounts())
-    beneath = f"{target.rstrip('/')}/{_own_name(top.path)}"
+async def _remote_end(runtime: Runtime, path: str) -> End:
+    try:
+        return End(path, (await runtime.stat(path)).kind == "directory")
+    except NoSuchFile:
+        return End(path, None)
 
-    async def contents(file: Local) -> AsyncIterator[bytes]:
-        with file.path.open("rb") as opened:
+
+def _local_end(path: str) -> End:
+    bare = Path(path)  # without a trailing slash, which hides a file
+    return End(path, bare.is_dir() if bare.exists() else None)
+
+
+async def upload(runtime: Runtime, source: str, target: str) -> None:
+    end = await _remote_end(runtime, target)
+    if end.is_folder is None and not (await _remote_end(runtime, _parent(target))).is_folder:
+        raise Problem(f"there is no folder {_parent(target)}")
+    if source != "-":
+        name = os.path.basename(os.path.abspath(source))  # noqa: ASYNC240
+        place = place_for(_local_end(source), name, end)
+        await _send(runtime, list(local_tree(Path(source))), place)
+    elif end.is_folder:
+        with tempfile.TemporaryFile() as archive, tempfile.TemporaryDirectory() as folder:
+            async for chunk in read_stdin():
+                archive.write(chunk)
+            archive.seek(0)
+            unpack(archive, Path(folder))
+            await _send(runtime, list(local_tree(Path(folder))), target)
+    else:
+        await runtime.write_file(place_for(End(source, False), source, end), read_stdin())
+
+
+async def _send(runtime: Runtime, tree: list[Local], place: str) -> None:
+    top = tree[0]
+
+    async def contents() -> AsyncIterator[bytes]:
+        with top.path.open("rb") as opened:
             async for chunk in chunks_of(opened):
                 progress.advance(len(chunk))
                 yield chunk
 
-    def send(place: str) -> Awaitable[int]:
-        return runtime.write_file(place, contents(top), mode=0o755 if top.executable else None)
-
     with output.Progress(str(top.path), sum(local.size or 0 for local in tree)) as progress:
         if top.size is None:
-            exists = (await runtime.exec(["test", "-d", target_path])).exit_code == 0
-            place = beneath if exists or target.endswith("/") else target
-            async with held_pod(runtime) as pod:
-                await transfer.write_folder(pod, place, tar_members(tree, progress))
-            return
-        try:
-            await send(beneath if target.endswith("/") else target)
-        except NotAFile:
-            await send(beneath)
+            await transfer.write_folder(pod_of(runtime), place, tar_members(tree, progress))
+        else:
+            await runtime.write_file(place, contents(), mode=0o755 if top.executable else None)
 
 
-async def _download(runtime: Runtime, source: str, target: str) -> None:
+async def download(runtime: Runtime, source: str, target: str) -> None:
+    end = End(source, (await runtime.stat(source)).kind == "directory")
+    name = posixpath.basename(posixpath.normpath(f"/{source}"))
     if target == "-":
-        async with aclosing(runtime.stream_file(source)) as chunks:
+        await _print(runtime, end, place_for(end, name, End("", True)) or ".")
+        return
+    there = _local_end(target)
+    if there.is_folder is None and not _local_end(_parent(target)).is_folder:
+        raise Problem(f"there is no folder {_parent(target)}")
+    place = Path(place_for(end, name, there))
+    _check_kind(place, end)
+    with output.Progress(source) as progress:
+        if end.is_folder:
+            changed = await fetch_folder(runtime, source, place, progress)
+        else:
+            changed = []
+            with replacing(place) as file:
+                async with aclosing(runtime.stream_file(source)) as chunks:
+                    async for chunk in chunks:
+                        progress.advance(file.write(chunk))
+    _name_changes(source, changed)
+
+
+def _check_kind(place: Path, source: End) -> None:
+    if place.exists() and source.is_folder and not place.is_dir():
+        raise Problem(f"{source.path} is a folder, and {place} is not")
+    if place.exists() and not source.is_folder and not place.is_file():
+        raise Problem(f"{place} is not a regular file; use - and a redirection")
+
+
+def _name_changes(source: str, changed: list[str]) -> None:
+    for name in changed:
+        output.remark(f"warning: {posixpath.join(source, name)} changed while it was being copied")
+
+
+async def _print(runtime: Runtime, source: End, name: str) -> None:
+    """A file as it is, and a folder as a tar archive."""
+    if not source.is_folder:
+        async with aclosing(runtime.stream_file(source.path)) as chunks:
             async for chunk in chunks:
                 await asyncio.to_thread(output.write_through, sys.stdout.buffer, chunk)
         return
-    place = _place(source, target)
-    with output.Progress(source) as progress:
-        try:
-            await _fetch(runtime, source, place, progress)
-        except NotAFile:
-            await _fetch_folder(runtime, source, place, progress)
-
-
-def _own_name(path: Path) -> str:
-    return os.path.basename(os.path.abspath(path))
-
-
-def _place(source: str, target: str) -> Path:
-    into = target.endswith("/") or os.path.isdir(target)
-    place = Path(target, os.path.basename(os.path.normpath(f"/{source}"))) if into else Path(target)
-    if not place.parent.is_dir():
-        raise Problem(f"{place.parent} is not a folder")
-    if place.exists() and not (place.is_file() or place.is_dir()):
-        raise Problem(f"{place} is not a regular file; use - and a redirection")
-    return place
-
-
-async def _fetch(runtime: Runtime, source: str, place: Path, progress: output.Progress) -> None:
-    with replacing(place) as file:
-        async with aclosing(runtime.stream_file(source)) as chunks:
-            async for chunk in chunks:
-                progress.advance(file.write(chunk))
-
-
-async def _fetch_folder(
-    runtime: Runtime, source: str, place: Path, progress: output.Progress
-) -> None:
-    with tempfile.TemporaryFile(dir=place.parent) as archive:
-        async with held_pod(runtime) as pod, aclosing(transfer.read_folder(pod, source)) as chunks:
-            async for chunk in chunks:
-                progress.advance(archive.write(chunk))
-        archive.seek(0)
-        unpack(archive, place)
+    with tempfile.TemporaryDirectory() as scratch, output.Progress(source.path) as progress:
+        folder = Path(scratch, "folder")
+        _name_changes(source.path, await fetch_folder(runtime, source.path, folder, progress))
+        with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as archive:
+            await asyncio.to_thread(archive.add, folder, name)
