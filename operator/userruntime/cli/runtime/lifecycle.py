@@ -36,7 +36,7 @@ class Change(NamedTuple):
 
 async def awake(cluster: Cluster, name: str) -> Runtime:
     with output.Progress(name) as progress:
-        return await cluster.client.runtime(name, on_progress=progress.say)
+        return await cluster.client.runtime(name, on_progress=progress.say, early=True)
 
 
 async def ensure(
