@@ -76,12 +76,14 @@ async def test_each_shape_means_what_it_means_to_docker(
         return True
 
     side, differences = "there" if direction == "up" else "here", {}
+    copied = 0
     async with Client(kubeconfig=kube.kubeconfig) as client:
         runtime = await client.runtime(name)
         for number, (source, target) in enumerate(SHAPES):
             ends = f"from/{source}", f"{number}/{target}"
             theirs = by_docker(*ends), tree(tops["docker", side] / str(number))
             ours = await by_us(*ends), tree(tops["ours", side] / str(number))
+            copied += theirs[0]
             if ours != theirs:
                 differences[source, target] = (
                     theirs[0],
@@ -89,6 +91,7 @@ async def test_each_shape_means_what_it_means_to_docker(
                     set(theirs[1].items()) ^ set(ours[1].items()),
                 )
     assert not differences, "\n".join(map(str, differences.items()))
+    assert 0 < copied < len(SHAPES)
 
 
 def test_a_folder_goes_through_a_pipe_as_a_tar_archive(world, kube):

@@ -60,6 +60,29 @@ async def test_ensure_creates_once_and_then_costs_one_request(world, client):
     assert (len(sent), again.pod_uid) == (1, first[0].pod_uid)
 
 
+async def test_many_ensures_at_once_share_a_request(world, client):
+    accepted_profile(world)
+    first = await client.ensure(world.user(), profile=world.id)
+    sent = count_requests(client)
+    runtimes = await asyncio.gather(*(client.ensure(world.user()) for _ in range(200)))
+    assert (len(sent), {runtime.pod_uid for runtime in runtimes}) == (1, {first.pod_uid})
+
+
+async def test_a_handle_that_is_in_use_learns_of_a_suspension(world, client):
+    accepted_profile(world)
+    runtime = await client.ensure(world.user(), profile=world.id)
+
+    async def keep_holding():
+        while True:
+            async with runtime.hold():
+                await asyncio.sleep(0.05)
+
+    async with runtime.hold():
+        world.edit(runtime.name, suspend=True)
+        with pytest.raises(errors.RuntimeSuspended):
+            await asyncio.wait_for(keep_holding(), 8)  # before any renewal could show it
+
+
 async def test_callers_who_add_workspaces_at_once_get_one_pod_with_all(world, client, kubeconfig):
     accepted_profile(world, workspaces=workspace_rules(world))
     user = world.user()
