@@ -24,7 +24,7 @@ _CALLERS = 20
 _TURN = 20
 _FILES = 2000
 _KIB = os.urandom(2**10)
-_RATE_SECONDS = 2.5
+_RATE_SECONDS = 2
 _FILE = "/tmp/small/file"
 # Each as the client does it, and as a command for `docker exec`.
 _CALLS: dict[str, tuple[Callable[[Runtime], Awaitable[object]], Sequence[str]]] = {
@@ -166,6 +166,7 @@ async def _rate(callers: Sequence[Callable[[], Awaitable[object]]]) -> float:
             made += 1
         return made
 
+    await asyncio.gather(*(call() for call in callers))  # to warm up
     began = time.perf_counter()
     return sum(await asyncio.gather(*map(repeat, callers))) / (time.perf_counter() - began)
 
@@ -174,7 +175,7 @@ async def measure(results: Results, site: Site, *, samples: int, runs: int) -> N
     with tempfile.TemporaryDirectory() as scratch, docker_daemon(Path(scratch, "docker")) as docker:
         async with Client(kubeconfig=site.cluster.kubeconfig) as client:
             calls = ToolCalls(results, site, client, docker)
-            await calls.starts(max(samples // 2, 1))
+            await calls.starts(max(samples // 3, 1))
             await calls.small_calls(samples)
             await calls.ensures(runs)
             await calls.copies(Path(scratch), runs)

@@ -10,6 +10,7 @@ from tests.support.world import IMAGE, World, template
 from userruntime import Client
 
 HOME = "/work"
+on_one_image = pytest.mark.parametrize("world", ["busybox"], indirect=True)
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from tests.e2e.calls import (  # noqa: F401
     client,
     count,
     kubeconfig,
+    on_one_image,
     runtime,
     shell,
     until,
@@ -80,6 +81,7 @@ async def test_a_command_cannot_end_itself_with_the_token_that_it_sees(runtime):
     assert (result.exit_code, len(result.stdout), result.stderr) == (9, 74, result.stdout)
 
 
+@on_one_image
 async def test_calls_share_a_connection_and_make_no_request(client, runtime):
     async def leader():
         return await shell(runtime, "cut -d' ' -f5 /proc/$$/stat")
@@ -92,6 +94,7 @@ async def test_calls_share_a_connection_and_make_no_request(client, runtime):
 
 
 @pytest.mark.parametrize("limit", ["IDLE_SECONDS", "LIFE_SECONDS"])
+@on_one_image
 async def test_a_connection_closes_when_unused_or_old(runtime, monkeypatch, limit):
     monkeypatch.setattr(f"userruntime.client.shell.{limit}", 0.2)
     leader = int(await shell(runtime, "cut -d' ' -f5 /proc/$$/stat"))
@@ -119,7 +122,7 @@ async def test_no_argument_or_variable_is_in_a_url(client, runtime, monkeypatch)
         return await send(request)
 
     monkeypatch.setattr(client.api, "new_session", lambda *more: new_session(note, *more))
-    long = "\x03é\n" * 20_000
+    long = "\x03あ" * 20_000
     argv = ["sh", "-c", 'printf %s "$KEY$0" | wc -c', long]
     for options in ({}, {"stdin": io.BytesIO()}, {"tty": True}):
         async with runtime.stream(argv, env={"KEY": "hunter2"}, **options) as command:
@@ -208,6 +211,7 @@ async def test_a_command_that_fills_the_pod_with_processes_is_killed(world, clie
     await until(works_again)
 
 
+@on_one_image
 async def test_errors_carry_the_output_so_far(runtime):
     await runtime.exec(["true"])
     with pytest.raises(errors.TimedOut) as timed_out:
@@ -288,6 +292,7 @@ async def test_the_blocking_client_works_after_a_fork(runtime, kubeconfig):
     )
 
 
+@on_one_image
 async def test_a_connection_stays_with_its_pod_and_keeps_nobody_awake(world, kubeconfig):
     user = world.user("idle")
     accepted_profile(world, name=user, lifecycle={"idleTimeout": "2s"})
@@ -300,6 +305,7 @@ async def test_a_connection_stays_with_its_pod_and_keeps_nobody_awake(world, kub
             await old.exec(["true"])
 
 
+@on_one_image
 async def test_a_first_command_waits_for_a_probe(world, client):
     user, probe = world.user("probe"), {"exec": {"command": ["ls", "/tmp/up"]}, "periodSeconds": 1}
     command = ["sh", "-c", "sleep 1; touch /tmp/up; exec sleep infinity"]

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 import asyncio
+import glob
 import os
 import re
 import subprocess
@@ -16,6 +17,7 @@ from tests.e2e.calls import (  # noqa: F401
     client,
     count,
     kubeconfig,
+    on_one_image,
     runtime,
     shell,
     until,
@@ -25,7 +27,7 @@ from tests.support.kube import NAMESPACE
 from userruntime import Client, errors
 from userruntime.cli.runtime import copy
 
-ODD = ["-rf", "$(id) *'\"", "line\n", "é", ".hidden", "..two", "a b ", "\udcff", "[x]"]
+ODD = ["-rf", "$(id) *'\"", "line\n", "éあ丈", ".hidden", "..two", "a b ", "\udcff", "[x]"]
 
 
 async def test_directories_are_made_listed_and_removed_under_any_name(runtime):
@@ -37,6 +39,9 @@ async def test_directories_are_made_listed_and_removed_under_any_name(runtime):
         (entry,) = await runtime.list_dir(f"odd/{name}/{name}")
         assert entry == await runtime.stat(f"odd/{name}/{name}/{name}")
         assert entry[:4] == (name, "file", 6, 0o640)
+        assert await runtime.glob(f"odd/{glob.escape(name)}/*/{glob.escape(name)}") == (
+            [] if name[0] == "." else [f"odd/{name}/{name}/{name}"]
+        )
         assert abs(entry.modified - time.time()) < 600
     assert [entry[:2] for entry in await runtime.list_dir("odd")] == [
         (name, "directory") for name in sorted(ODD)
@@ -148,6 +153,7 @@ async def test_a_background_process_is_found_again_read_and_stopped(runtime, kub
         await runtime.start_process("../job", ["true"])
 
 
+@on_one_image
 async def test_a_dev_server_is_reached_by_a_backend_and_by_kubectl(runtime, kubeconfig):
     page = os.urandom(1_000_000)
     await runtime.write_file("site/page", page)
@@ -194,7 +200,7 @@ async def test_a_folder_in_which_a_job_is_writing_arrives(runtime, tmp_path, cap
 
 
 async def test_files_that_are_copied_over_keep_their_modes(runtime, tmp_path):
-    for number in range(120):
+    for number in range(1020):
         (tmp_path / f"{number:03}").write_text("new")
     (tmp_path / "005").chmod(0o755)
     await shell(
@@ -203,4 +209,4 @@ async def test_files_that_are_copied_over_keep_their_modes(runtime, tmp_path):
     await copy.upload(runtime, f"{tmp_path}/.", "over")
     modes = {int(entry.name): (entry.mode, entry.size) for entry in await runtime.list_dir("over")}
     special = {**dict.fromkeys([*range(2, 10), 110], 0o600), 5: 0o755, 11: 0o664}
-    assert modes == {number: (special.get(number, 0o644), 3) for number in range(120)}
+    assert modes == {number: (special.get(number, 0o644), 3) for number in range(1020)}

@@ -99,8 +99,9 @@ class _Loop:
         try:
             yield value
         except BaseException as error:
-            if self.is_inherited or not self.run(manager.__aexit__(type(error), error, None)):
-                raise
+            if not self.is_inherited:
+                self.run(manager.__aexit__(type(error), error, error.__traceback__))
+            raise
         else:
             if not self.is_inherited:
                 self.run(manager.__aexit__(None, None, None))

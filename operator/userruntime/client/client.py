@@ -1,5 +1,6 @@
 """The entry point: one connection pool, for the runtimes of one namespace."""
 
+import asyncio
 import os
 import re
 import time
@@ -35,6 +36,8 @@ from userruntime.kube.credentials import Credentials
 
 DEFAULT_NAMESPACE = "userruntime"
 DEFAULT_TIMEOUT = 120.0
+_STATUS_SECONDS = 0.2
+"""How long the operator may take to record that a pod has gone."""
 _ANYBODY = "anybody"
 _USER_AGENT = "userruntime-client"
 
@@ -166,15 +169,19 @@ class Client:
         def left() -> float | None:
             return None if timeout is None else max(round(timeout - time.monotonic() + began, 2), 0)
 
-        async def run(runtime: Runtime) -> Completed:
+        async def run() -> Completed:
+            patience = DEFAULT_TIMEOUT if timeout is None else left()
+            runtime = self._in_use(wanted) or await self.ensure(
+                user, agent, wanted.workspaces, profile, patience, early=True
+            )
             return await runtime.exec(
                 argv, stdin=stdin, timeout=left(), env=env, cwd=cwd, limit=limit
             )
 
-        wake = partial(self.ensure, user, agent, wanted.workspaces, profile, early=True)
         with suppress(PodGone):  # nothing was started, and the next pod is on its way
-            return await run(self._in_use(wanted) or await wake(timeout or DEFAULT_TIMEOUT))
-        return await run(await wake(DEFAULT_TIMEOUT if timeout is None else left()))
+            return await run()
+        await asyncio.sleep(_STATUS_SECONDS)
+        return await run()
 
     async def read_file(
         self,

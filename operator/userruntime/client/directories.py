@@ -8,6 +8,7 @@ from userruntime import errors
 from userruntime.client.deadline import Deadline
 from userruntime.client.pod import Pod
 from userruntime.client.transfer import call
+from userruntime.files.rules import check_path
 
 _RECORD = re.compile(rb"([0-9a-f]+) (\d+) (-?\d+) (\d+ \S+ \S+)[^/]* \./?(.*?)//\n", re.DOTALL)
 Kind = Literal["file", "directory", "link", "other"]
@@ -66,13 +67,12 @@ async def tree(pod: Pod, deadline: Deadline, path: str) -> dict[str, Version]:
 
 def split_pattern(pattern: str) -> tuple[str, list[str]]:
     """The directory before the first wildcard, with its slash, and the segments to match."""
-    if not isinstance(pattern, str) or not pattern.strip("/") or "\0" in pattern:
-        raise errors.InvalidArgument(f"{pattern!r:.80} is not a pattern")
+    check_path(pattern)
     segments = pattern.rstrip("/").split("/")
     fixed = next((at for at, text in enumerate(segments) if _has_wildcard(text)), len(segments) - 1)
     wild = [segment for segment in segments[fixed:] if segment not in ("", ".")]
     if ".." in wild or not wild:
-        raise errors.InvalidArgument(f"{pattern!r:.80} has '..' after a wildcard, or ends in dots")
+        raise errors.InvalidArgument(f"{pattern!r:.80} has '..' after a wildcard, or names nothing")
     wild += ["*"] * (wild[-1] == "**")
     return "".join(f"{segment}/" for segment in segments[:fixed]), wild
 
@@ -92,8 +92,9 @@ async def make_dir(pod: Pod, deadline: Deadline, path: str) -> None:
 
 
 async def remove(pod: Pod, deadline: Deadline, path: str, recursive: bool) -> None:
+    check_path(path)
     directory, slash, name = path.rstrip("/").rpartition("/")
-    if name in ("", ".", "..") or "\0" in name:
+    if name in ("", ".", ".."):
         raise errors.InvalidArgument(f"{path!r:.80} does not end in a name")
     flag = "-r" if recursive else ""
     await call(pod, deadline, "remove", directory + slash or ".", name, flag, shown=path)

@@ -220,30 +220,36 @@ files_unpack() {
   make_way_for_part
   mkdir -m 700 "$part" && tar -x -o -f - -C "$part" || exit
   [ -e "$part/$token" ] || fail "the data did not arrive whole"
+  # A command line has room for this many names.
+  batch= count=0
+  while [ $((count += 1)) -le 1000 ]; do batch="$batch \${$count+\"\${$count}\"}"; done
   (merge "$PWD/$part/files")
 }
 
-# Moves what a staged folder holds into the present directory, many files at a time.
+# Moves what a staged folder holds into the present directory: folders first, then files in batches.
 merge() {
   from=$1
-  set --
-  for entry in "$from"/* "$from"/.[!.]* "$from"/..?*; do
-    name=./${entry##*/}
-    if [ -d "$entry" ] && [ -d "$name" ]; then
-      (cd -P "$name" && { is_inside . || exit 81; } && merge "$entry") || exit
-    elif [ -d "$entry" ] && [ -e "$name" ]; then
-      fail "${entry#*/"$part"/files/} is a folder here, and a file there"
-    elif [ -e "$entry" ]; then
-      set -- "$@" "$name"
-      [ $# -lt 100 ] || { replace "$@"; set --; }
+  for entry in "$from"/*/ "$from"/.[!.]*/ "$from"/..?*/; do
+    [ -d "$entry" ] || continue
+    entry=${entry%/} && name=./${entry##*/}
+    if [ -d "$name" ]; then
+      (cd -P "$name" && { is_inside . || exit 81; } && merge "$entry") && rmdir "$entry" || exit
+    else
+      mv -fT "$entry" "$name" || exit
     fi
   done
-  [ $# = 0 ] || replace "$@"
+  exec 3<.
+  for pattern in '*' '.[!.]*' '..?*'; do
+    cd "$from" && set -- ./$pattern && { [ -e "$1" ] || set --; } && cd -P /proc/self/fd/3 || exit
+    while [ $# != 0 ]; do
+      eval "replace $batch"
+      shift $(($# < 1000 ? $# : 1000))
+    done
+  done
 }
 
 # ./NAME... A replaced file keeps its mode, unless the new one is executable.
 replace() {
-  exec 3<.
   modes=$(stat -L -c %a "$@" 2>/dev/null)
   for mode in $modes; do [ "$mode" = 644 ] || { keep_modes "$@"; break; }; done
   (cd "$from" && exec mv -f "$@" /proc/self/fd/3/) || exit

@@ -13,10 +13,14 @@ DEFAULT_READ_LIMIT = 64 * 1024 * 1024
 _is_path = re.compile("[^\0\ud800-\udc7f\udd00-\udfff]{1,4095}").fullmatch
 
 
+def check_path(path: str) -> None:
+    if not isinstance(path, str) or not _is_path(path):
+        raise InvalidArgument(f"{path!r:.80} is not a path")
+
+
 def absolute(path: str, host_mounts: Sequence[HostMount]) -> str:
     """A relative path starts at the workspace. `..` stays: its meaning depends on links."""
-    if not _is_path(path):
-        raise InvalidArgument(f"{path!r:.80} is not a path")
+    check_path(path)
     if path.startswith("/"):
         return path
     for host_mount in host_mounts:
