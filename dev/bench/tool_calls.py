@@ -122,7 +122,7 @@ class ToolCalls:
             await runtime.make_dir("/tmp/small")
         for measure, (call, argv) in _CALLS.items():
             say(f"Timing: {measure}")
-            ways = {
+            ways: dict[str, list[Callable[[], Awaitable[object]]]] = {
                 "client": [partial(call, runtime) for runtime in runtimes],
                 "docker": [partial(self._docker_exec, name, argv) for name in names],
             }
