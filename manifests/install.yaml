@@ -1523,7 +1523,7 @@ metadata:
 rules:
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
-- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+- {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
 ---
@@ -1549,7 +1549,7 @@ metadata:
 rules:
 - {apiGroups: [userruntime.dev], resources: [userruntimes], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
-- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+- {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
 ---
 # Source: userruntime/templates/roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
