@@ -19,6 +19,7 @@ IDLE_SECONDS = 30.0
 # Kubernetes checks the caller's rights only when a connection opens.
 LIFE_SECONDS = 120.0
 _ANSWER_BYTES = 8 * 1024 * 1024
+_EARLY_MESSAGES = 4096
 # A shell that read from a terminal by itself would be interactive.
 _TERMINAL_READER = """while :; do
   ur_text=
@@ -86,6 +87,8 @@ class Reply:
                 raise NotStarted(_ended(early))
             if event.stream == "stderr":
                 early.append(event)
+            if len(early) > _EARLY_MESSAGES:  # the pod must not be able to fill our memory
+                raise ExecFailed("the pod's shell gave an answer that makes no sense")
         self._pending.extendleft(reversed(early))
 
 
