@@ -165,6 +165,15 @@ async def test_a_background_job_lives_on_and_reaches_no_other_command(world, kub
     assert await count(runtime, "sleep 7100") == 1
 
 
+async def test_letting_go_of_one_job_harms_no_other(world, client):
+    runtime = await client.ensure(world.user("jobs"), profile=world.id)
+    script = "sleep 7150 & for n in $(seq 15); do sleep 7151 >/dev/null 2>&1 & done"
+    for _ in range(4):
+        await asyncio.gather(*(shell(runtime, script) for _ in range(4)))
+    await asyncio.sleep(0.5)
+    assert (await count(runtime, "sleep 7150"), await count(runtime, "sleep 7151")) == (16, 240)
+
+
 async def test_two_hundred_calls_at_once_all_succeed(runtime):
     calls = (runtime.exec(["sh", "-c", f"echo {n}; exit {n}"], timeout=120) for n in range(200))
     assert await asyncio.gather(*calls) == [(n, b"%d\n" % n, b"") for n in range(200)]

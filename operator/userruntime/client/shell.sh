@@ -5,6 +5,8 @@
 ur_signals='HUP INT QUIT ABRT USR1 USR2 ALRM TERM'
 trap '' $ur_signals
 ur_seen=
+# For ur_detach. 1 and 2 will not do, as a redirection changes them for a moment.
+exec 8>&1 9>&2
 
 # TOKEN KIND NUMBER. See framing.py.
 ur_mark() { printf '\377%s%s%03d' "$@"; }
@@ -20,6 +22,7 @@ ur_in() {
 # ID WORD... Every process of the command inherits the ID.
 ur_become() {
   trap - $ur_signals
+  exec 8>&- 9>&-
   export USERRUNTIME_EXEC="$1"
   shift
   "$@"
@@ -108,8 +111,8 @@ ur_kill() {
 ur_detach() {
   for ur_process in /proc/[0-9]*; do
     [ "$ur_process" != "/proc/$1" ] || continue
-    if [ "$ur_process/fd/1" -ef "/proc/$1/fd/1" ] || [ "$ur_process/fd/1" -ef "/proc/$1/fd/2" ]; then
-      { cat <&3 3<&- & } 3<"$ur_process/fd/0" && kill -KILL "${ur_process#/proc/}"
+    if [ "$ur_process/fd/1" -ef "/proc/$1/fd/8" ] || [ "$ur_process/fd/1" -ef "/proc/$1/fd/9" ]; then
+      { cat <&3 3<&- 8>&- 9>&- & } 3<"$ur_process/fd/0" && kill -KILL "${ur_process#/proc/}"
     fi
   done >/dev/null 2>&1
   return 0
