@@ -4,9 +4,11 @@ import time
 
 import pytest
 
+from tests.support.backend import accepted_profile
 from tests.support.kube import condition
 from tests.support.waiting import eventually
 from tests.support.world import in_seconds
+from userruntime import BlockingClient, errors
 
 NODE = "node-1"
 
@@ -28,7 +30,7 @@ def append_10_mb_a_second(world, label):
     in_background(world, world.user(label), f"while :; do {append}; sleep 0.1; done")
 
 
-def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, small_disk):
+def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, small_disk, plugin):
     world.profile(node=NODE, quota={"disk": "20Mi"})
     name, uid = world.start(annotations={"userruntime.dev/busy-until": in_seconds(3600)})
     eventually(lambda: world.status(name)["disk"]["limit"] == "20Mi")
@@ -42,8 +44,11 @@ def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, s
     world.annotate(name, "last-active", in_seconds(0))
     world.keeps_pod(name, world.ready(name, other_than=uid), seconds=5)
     world.reason(name, "OverQuota", "WithinQuota")
+    upload = ("cp", "-", f"{name}:{world.uploads()}/more")
+    assert "a quota of 20Mi" in plugin(*upload, stdin="x", status=1).stderr
     world.exec(name, f"test -s {world.uploads()}/log; rm {world.uploads()}/log")
     eventually(lambda: not condition(world.kube.get("UserRuntime", name), "WithinQuota"))
+    plugin(*upload, stdin="x")
 
 
 def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk, plugin):
@@ -91,3 +96,12 @@ def test_a_path_keeps_its_meaning_while_it_holds_users_even_under_a_new_profile(
     assert "still holds users' directories" in problem
     disks.run(NODE, f"mv {world.root}/d {world.root}/old")
     world.reason(world.id, "Valid", of="RuntimeProfile")
+
+
+def test_a_backend_on_the_node_saves_no_artifact_for_a_user_over_the_quota(world, local_cluster):
+    accepted_profile(world, node=NODE, quota={"disk": "1Mi"})
+    roots = {"/opt/mao-data": local_cluster.data_directory(NODE)}
+    with BlockingClient(kubeconfig=world.kube.kubeconfig, host_roots=roots) as client:
+        client.save_artifact(world.user(), bytes(2 * 2**20), profile=world.id)
+        with pytest.raises(errors.OverQuota, match="a quota of 1Mi"):
+            client.save_artifact(world.user(), b"x", profile=world.id)

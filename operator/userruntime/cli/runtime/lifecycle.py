@@ -34,7 +34,7 @@ async def awake(cluster: Cluster, target: str) -> Runtime:
     """`target` is a runtime's name, USER or USER/AGENT."""
     name = await resolve_name(cluster, target)
     with output.Progress(name) as progress:
-        return await cluster.client.runtime(name, on_progress=progress.say)
+        return await cluster.client.runtime(name, on_progress=progress.say, early=True)
 
 
 async def ensure(
