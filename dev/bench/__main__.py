@@ -6,23 +6,25 @@ from pathlib import Path
 
 import uvloop
 
-from dev.bench import calls, latency, report, throughput, tool_calls
+from dev.bench import calls, latency, move, report, throughput, tool_calls
 from dev.bench.peers import UserRuntime
 from dev.bench.sites import Results, fresh_site
 from dev.shell import REPOSITORY
 
 _MARK = "<!-- measured -->\n"
-PARTS = ("latency", "tools", "calls", "throughput")
+PARTS = ("latency", "tools", "calls", "move", "throughput")
 
 
 async def measure(results: Results, part: str, options: argparse.Namespace) -> None:
     if part == "throughput":
         await throughput.measure(results, sizes=options.sizes, runs=options.runs, only=options.only)
         return
-    async with fresh_site(install=True) as site:
+    async with fresh_site(install=True, nodes=2 if part == "move" else 1) as site:
         await UserRuntime(site.api, scheduled=True).add_profile()
         if part == "latency":
             await latency.measure(results, site, samples=options.samples)
+        elif part == "move":
+            await move.measure(results, site, runs=options.runs)
         elif part == "tools":
             await tool_calls.measure(results, site, samples=options.samples, runs=options.runs)
         else:

@@ -125,6 +125,9 @@ def tables(parts: dict[str, Results]) -> Iterator[str]:
         yield _table("The operator at scale", ["Runtimes", *(f"{size:,}" for size in sizes)], rows)
     if "tools" in parts:
         yield _tool_calls(parts["tools"])
+    if moved := parts.get("move"):
+        rows = [[title, _spread(ways["move"])] for title, ways in moved.items()]
+        yield _table("Moving 1 GiB in 20,000 files", ["", "Seconds"], rows)
     if calls:
         rows = [
             [name, *(_spread([s * 1000 for s in ways.get(who, [])]) for who in _CALLERS)]
