@@ -24,10 +24,11 @@ _PIPE = "dd bs=256k 2>/dev/null"
 _REMOTE_SHELL = f"""sh -c 'shift; echo "$*" >&4; exec 5<&0; {_PIPE} <&5 >&4 & {_PIPE} <&3' rsh"""
 # Kubernetes can lose the exit code of a command that leaves input unread. So say when rsync has
 # ended, and read on until the input is closed.
-_THEN_DRAIN = r'; code=$?; printf "\0" >&2; cat >/dev/null; exit $code'
-_SENDER = 'exec 3<&0 4>&1; rsync "$@" </dev/null >&2' + _THEN_DRAIN
-# The destination is not an argument of rsync, which would expand wildcards in it.
-_RECEIVER = 'cd "$1" && shift && "$@"' + _THEN_DRAIN
+_SAY_ENDED, _DRAIN = r'code=$?; printf "\0" >&2', "cat >/dev/null"
+_SENDER = f'exec 3<&0 4>&1; rsync "$@" </dev/null >&2; {_SAY_ENDED}; {_DRAIN}; exit $code'
+# The destination is not an argument of rsync, which would expand wildcards in it. rsync gets a
+# pipe of its own, because it makes its input non-blocking, and then `cat` could not drain that.
+_RECEIVER = f'({_PIPE}; {_DRAIN}) | (cd "$1" && shift && "$@"; {_SAY_ENDED}; exit $code)'
 _CHANGE = "change: "
 _SOURCE_CHANGED_CODES = (23, 24)
 _MESSAGE_BYTES = 64 * 1024
