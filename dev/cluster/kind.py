@@ -13,7 +13,7 @@ from dev.cluster.base import Cluster
 from dev.cluster.layout import Node, State
 from dev.images import product, stock
 from dev.images.oci import Image
-from dev.shell import REPOSITORY, Argument, Unavailable, run
+from dev.shell import REPOSITORY, Argument, Unavailable, run, say
 
 _NODE_IMAGE = f"kindest/node:v{tools.KUBERNETES_VERSION}"
 
@@ -61,9 +61,10 @@ class KindCluster(Cluster):
             self._kind("load", "image-archive", archive)
 
     def load_product(self) -> str:
+        say(f"Building {product.NAME}")
         # With an attestation, an unchanged image gets a new ID, which would roll the pods.
         environment = os.environ | {"BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
-        run("docker", "build", "--tag", product.NAME, REPOSITORY, env=environment, show=True)
+        run("docker", "build", "--quiet", "--tag", product.NAME, REPOSITORY, env=environment)
         self._kind("load", "docker-image", product.NAME)
         return run("docker", "image", "inspect", "--format={{.Id}}", product.NAME).strip()
 

@@ -33,7 +33,7 @@ def append_10_mb_a_second(world, label):
 def test_a_writer_over_the_quota_is_stopped_and_can_come_back_to_delete(world, small_disk, plugin):
     world.profile(node=NODE, quota={"disk": "20Mi"})
     name, uid = world.start(annotations={"userruntime.dev/busy-until": in_seconds(3600)})
-    eventually(lambda: world.status(name)["disk"]["limit"] == "20Mi")
+    eventually(lambda: world.status(name).get("disk", {}).get("limit") == "20Mi")
     append_10_mb_a_second(world, "7")
     began = time.monotonic()
     assert "over their quota of 20Mi" in world.reason(name, "QuotaExceeded")
@@ -58,7 +58,8 @@ def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk, pl
     for label, megabytes in (("7", 18), ("8", 50)):
         world.exec(world.user(label), f"head -c {megabytes}m /dev/zero >{world.uploads(label)}/f")
     assert "of 20Mi is used" in world.reason(world.user("7"), "NearQuota", "WithinQuota")
-    eventually(lambda: world.status(world.user("8"))["disk"] == {"used": "50Mi", "limit": "100Mi"})
+    expected = {"used": "50Mi", "limit": "100Mi"}
+    eventually(lambda: world.status(world.user("8")).get("disk") == expected)
     quotas = plugin.json("usage")[NODE]["quotas"]
     assert [quotas[name] for name, _ in pods.values()] == [20 * 2**20, 100 * 2**20]
     warnings = [one for one in plugin.json("doctor", status=None) if one["check"] == "limits"]
