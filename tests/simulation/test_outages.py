@@ -64,3 +64,15 @@ def test_status_keeps_the_last_four_replacements_with_their_last_words():
     ]
     times = [status["replacement"]["startedAt"], *(past["at"] for past in status["history"])]
     assert times == sorted(set(times), reverse=True)
+
+
+def test_a_pod_that_was_force_deleted_long_ago_holds_nobody_up():
+    scene = Scene("a", storage="Shared")
+    scene.stuck.add("a")
+    scene.edit("a", suspend=True)
+    scene.delete_pod("a", grace=0)
+    scene.wait(3600)
+    scene.set_node("node-1", ready=False)
+    scene.edit("a", suspend=False)
+    scene.wait(0)
+    assert scene.uid("a")

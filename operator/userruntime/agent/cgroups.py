@@ -1,6 +1,7 @@
 """Whether the kubelet still keeps a cgroup for a pod. It removes that once no process is left."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,9 +12,10 @@ def has_cgroup(cgroup_mount: Path, pod_uid: str) -> bool:
     """Covers cgroup v1 and v2, both cgroup drivers, and kubelets with a cgroup root."""
     names = (f"pod{pod_uid}", f"pod{pod_uid.replace('-', '_')}.slice")
     for root in _kubepods_directories(cgroup_mount):
-        classes = (root / name for name in os.listdir(root) if _is_qos_class(name))
-        if any(name.endswith(names) for parent in (root, *classes) for name in os.listdir(parent)):
-            return True
+        with suppress(FileNotFoundError):  # a container's scope can have such a name too
+            parents = [root, *(root / name for name in os.listdir(root) if _is_qos_class(name))]
+            if any(name.endswith(names) for parent in parents for name in os.listdir(parent)):
+                return True
     return False
 
 

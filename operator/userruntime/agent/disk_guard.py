@@ -31,10 +31,10 @@ from userruntime.mounts.inventory import split_patterns
 from userruntime.mounts.quota import (
     SLACK,
     Amount,
+    ReserveUse,
     bytes_to_next_level,
     keeps_growing,
     quota_level,
-    takes_too_much,
 )
 from userruntime.pod.observed import ObservedPod, PodCondition
 
@@ -64,10 +64,11 @@ class _Watched:
     next_walk_at: float = 0
     routine_walk_at: float = 0
     limit: str | None = None
+    found: Mapping[int, Amount] = field(default_factory=dict)
     unseen: dict[int, Amount] = field(default_factory=dict)
     """What may have gone into directories that cannot be walked."""
     least_while_over: int | None = None
-    least_while_full: dict[int, Amount] = field(default_factory=dict)
+    while_full: dict[int, ReserveUse] = field(default_factory=dict)
 
 
 class DiskGuard:
@@ -186,10 +187,13 @@ class DiskGuard:
             unseen = watched.unseen.get(device, Amount()).plus(fall)
             watched.unseen[device] = Amount() if use.is_complete else unseen
         watched.written_at_walk = written
-        return {
-            device: use.by_device.get(device, Amount()).plus(watched.unseen.get(device, Amount()))
-            for device in {*use.by_device, *written}
+        # What a walk could not read is still there, and must not count as growth later.
+        known = {} if use.is_complete else watched.found
+        watched.found = {
+            device: use.by_device.get(device, Amount()).most(known.get(device, Amount()))
+            for device in {*use.by_device, *written, *known}
         }
+        return {d: seen.plus(watched.unseen.get(d, Amount())) for d, seen in watched.found.items()}
 
     def _check_quota(self, watched: _Watched, used: int) -> ConditionReason | None:
         limit, least = watched.limit, watched.least_while_over
@@ -212,16 +216,19 @@ class DiskGuard:
     ) -> ConditionReason | None:
         for device in watched.directories:
             disk, used = self._filesystems[device], by_device[device]
-            least = watched.least_while_full.pop(device, used).least(used)
-            if disk.is_nearly_full:
-                watched.least_while_full[device] = least
-                if takes_too_much(growth := used.above(least), disk.size, disk.free):
-                    return ConditionReason(
-                        Reason.DISK_FULL,
-                        f"the disk has only {format_size(disk.free.bytes)} and {disk.free.files}"
-                        f" files left, and the user added {format_size(growth.bytes)} and"
-                        f" {growth.files} files after it was nearly full",
-                    )
+            before = watched.while_full.pop(device, ReserveUse(used, used))
+            if not disk.is_nearly_full:
+                continue
+            if after := before.after(used, disk.free, disk.shortage):
+                watched.while_full[device] = after
+                continue
+            growth = used.above(before.least)
+            return ConditionReason(
+                Reason.DISK_FULL,
+                f"the disk has only {format_size(disk.free.bytes)} and {disk.free.files} files"
+                f" left, and the user added {format_size(growth.bytes)} and {growth.files} files"
+                " after it was nearly full",
+            )
         return None
 
     def _written(self, watched: _Watched) -> dict[int, Amount]:
@@ -236,7 +243,7 @@ class DiskGuard:
         if disk := self._filesystems.get(device):
             for key, watched in self._watched.items():
                 if not disk.is_nearly_full:
-                    watched.least_while_full.pop(device, None)
+                    watched.while_full.pop(device, None)
                 if device in watched.directories and self._has_fallen(watched):
                     self._queue.add(key)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from userruntime.agent.threads import Poller
 from userruntime.files.walk import closing_fd
-from userruntime.mounts.quota import Amount, is_nearly_full
+from userruntime.mounts.quota import Amount, find_shortage
 
 _POLL_SECONDS = 0.5
 _RATE_SECONDS = 3
@@ -29,11 +29,15 @@ class Filesystem:
         self.size = self.free = Amount()
         self.written = Amount()
         """The sum of every fall in free space. Nobody can have grown by much more than this."""
-        self.is_nearly_full = False
+        self.shortage = Amount()
         self._device = device
         self._on_change = on_change
         self._recent: deque[tuple[float, Amount]] = deque()
         self.poller = Poller(self._read, self._changed, _POLL_SECONDS)
+
+    @property
+    def is_nearly_full(self) -> bool:
+        return any(self.shortage)
 
     def _read(self) -> _Reading:
         with closing_fd(os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)) as directory:
@@ -55,5 +59,5 @@ class Filesystem:
         since, written_then = self._recent[0]
         seconds = now - since + _POLL_SECONDS
         rate = Amount(*(int(amount / seconds) for amount in self.written.above(written_then)))
-        self.is_nearly_full = is_nearly_full(self.size, self.free, rate)
+        self.shortage = find_shortage(self.size, self.free, rate)
         self._on_change()

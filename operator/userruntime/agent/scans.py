@@ -99,6 +99,7 @@ class RecordKeeper:
         self._root = root
         self._node = node
         self._named_disk: str | None = None
+        self._written: DiskRecord | None = None
 
     def __call__(self) -> DiskRecord:
         self._roots.require_mounted(self._root)
@@ -107,7 +108,8 @@ class RecordKeeper:
             self.stamp = f"{marker.st_ino}-{marker.st_ctime_ns}"
         stored = read_disk_record(self._root.mounted_at)
         record = stored or DiskRecord(id=secrets.token_hex(8), node=self._node)
-        if (wanted := self.wanted) and wanted.id == record.id:  # else another disk is there now
+        # Each wish is written once, or nodes that share a disk would overwrite each other's.
+        if (wanted := self.wanted) and wanted != self._written and wanted.id == record.id:
             record = wanted.model_copy(update={"node": record.node})
         if self._named_disk != record.id:  # only once: nodes that share a disk would take turns
             record = record.model_copy(update={"node": self._node})
@@ -119,5 +121,5 @@ class RecordKeeper:
                     staged.publish(base, DISK_RECORD)
             except OSError:  # a full disk must still be reported
                 return stored or DiskRecord(id="", node=self._node)
-        self._named_disk = record.id
+        self._named_disk, self._written = record.id, wanted
         return record

@@ -72,7 +72,7 @@ def measure_user(roots: Roots, patterns: Mapping[str, Collection[str]], user: st
         *above, last = paths.parse_pattern(path)
         if last.can_match(last.prefix + user, reserved):
             own = (*above, paths.Segment(last.prefix + user))
-            for _, directory in roots.matching(own, reserved, lambda: None):
+            for _, directory in roots.matching(own, reserved, usage.skip):
                 device = os.fstat(directory).st_dev
                 by_device[device] = by_device[device].plus(space_taken(directory, usage.skip))
     return UserUse(by_device, is_complete=not usage.skipped)

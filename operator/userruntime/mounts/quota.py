@@ -31,6 +31,9 @@ class Amount(NamedTuple):
     def least(self, other: "Amount") -> "Amount":
         return Amount(min(self.bytes, other.bytes), min(self.files, other.files))
 
+    def most(self, other: "Amount") -> "Amount":
+        return Amount(max(self.bytes, other.bytes), max(self.files, other.files))
+
 
 SLACK = Amount(_SLACK_BYTES, _SLACK_FILES)
 
@@ -51,18 +54,34 @@ def keeps_growing(used: int, least_while_over: int | None) -> bool:
     return least_while_over is not None and used > least_while_over + _SLACK_BYTES
 
 
-def is_nearly_full(size: Amount, free: Amount, fall_per_second: Amount) -> bool:
-    """The faster it fills, the earlier, since stopping a pod takes a few seconds."""
+def find_shortage(size: Amount, free: Amount, fall_per_second: Amount) -> Amount:
+    """How much of each reserve is gone. It grows with the pace, since a stop takes seconds."""
     least = (min(size.bytes * _LEAST_RESERVE, _ENOUGH_RESERVE_BYTES), size.files * _LEAST_RESERVE)
-    return any(
-        left < min(max(reserve, rate * _SECONDS_TO_STOP), total * _GREATEST_RESERVE)
-        for total, left, rate, reserve in zip(size, free, fall_per_second, least, strict=True)
+    reserves = (
+        int(min(max(reserve, rate * _SECONDS_TO_STOP), total * _GREATEST_RESERVE))
+        for total, rate, reserve in zip(size, fall_per_second, least, strict=True)
     )
+    return Amount(*reserves).above(free)
 
 
-def takes_too_much(growth: Amount, size: Amount, free: Amount) -> bool:
-    """`growth` is one user's, since the disk became nearly full."""
-    return any(
-        left < total * _GREATEST_RESERVE and grown > max(slack, left * _FAIR_SHARE)
-        for grown, total, left, slack in zip(growth, size, free, SLACK, strict=True)
-    )
+class ReserveUse(NamedTuple):
+    """One user's use of a disk, since it became nearly full."""
+
+    least: Amount
+    last_fair: Amount
+    """Their share shrinks as others write, and that alone must not stop them."""
+
+    def after(self, used: Amount, free: Amount, shortage: Amount) -> "ReserveUse | None":
+        """None if the user must stop."""
+        least = self.least.least(used)
+        growth, news = used.above(least), used.above(self.last_fair)
+        unfair = [
+            new > slack
+            for short, grown, left, new, slack in zip(
+                shortage, growth, free, news, SLACK, strict=True
+            )
+            if short and grown > max(slack, left * _FAIR_SHARE)
+        ]
+        if any(unfair):
+            return None
+        return ReserveUse(least, self.last_fair.least(used) if unfair else used)

@@ -12,6 +12,8 @@ from userruntime.reconcile.state import ObservedState
 
 # Added to the grace period: the kubelet needs time to notice a forced deletion, and to kill.
 _KILL_MARGIN_SECONDS = 5
+# A node that is still ready this long after a deletion has heard of it.
+_NODE_NOTICE_SECONDS = 120
 
 
 class LostPod(NamedTuple):
@@ -27,7 +29,9 @@ def find_lost_pod(state: ObservedState) -> LostPod | None:
     profile = state.profiles.valid.get(state.runtime.spec.profile_name)
     if state.pod or (profile and profile.spec.storage == "NodeLocal"):
         return None
-    last_node = (None if deleted.pod.finished else deleted.pod.node) if deleted else status.node
+    last_node = status.node
+    if deleted and state.now < deleted.at + _NODE_NOTICE_SECONDS:
+        last_node = None if deleted.pod.finished else deleted.pod.node
     name = status.lost_pod_node or last_node or ""
     node = state.nodes.get(name)
     if node is None or node.out_of_service:

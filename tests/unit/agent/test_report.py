@@ -252,3 +252,13 @@ def test_a_disk_that_is_mounted_later_gets_this_nodes_name(machines):
     shutil.rmtree(a.data)
     b.data.rename(a.data)
     assert a.keeper().node == "a"
+
+
+def test_two_nodes_on_one_disk_do_not_keep_rewriting_its_record(machines):
+    a, b, _ = machines
+    shutil.rmtree(b.data)
+    b.data.symlink_to(a.data)
+    for machine in (a, b):
+        machine.keeper.wanted = machine.keeper().model_copy(update={"occupied": [machine.name]})
+    records = [machine.keeper() for machine in (a, b, a, b)]
+    assert records[1:] == [records[1]] * 3
