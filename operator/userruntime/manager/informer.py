@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any, cast
 
 import aiohttp
@@ -65,6 +66,7 @@ class Informer:
 
     async def run(self, on_start: Callable[[], None]) -> None:
         """kopf installs signal handlers at each start. `on_start` can put ours back."""
+        asyncio.get_running_loop().set_exception_handler(report_loop_error)
         backoff = Backoff(first=0.2, longest=_LONGEST_RETRY_SECONDS)
         while True:
             started_at = time.monotonic()
@@ -159,6 +161,20 @@ class Informer:
             self._cache.mark_synced()
             self._listed, self._last_page_seen = set(), False
             self.ready.set()
+
+
+def report_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """An instance that ends during discovery leaves its requests to fail on our closed session."""
+    task = context.get("future")
+    if isinstance(task, asyncio.Task) and _is_from_kopf(task):
+        log.debug("kopf left a request behind: %r", context.get("exception"))
+    else:
+        loop.default_exception_handler(context)
+
+
+def _is_from_kopf(task: asyncio.Task[Any]) -> bool:
+    code = getattr(task.get_coro(), "cr_code", None)
+    return code is not None and Path(code.co_filename).is_relative_to(Path(kopf.__file__).parent)
 
 
 def _revision(body: Json) -> tuple[str, int]:
