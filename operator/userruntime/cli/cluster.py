@@ -43,6 +43,9 @@ class Cluster:
             self._settings = Settings.model_validate_json(found["data"][SETTINGS_KEY])
         return self._settings
 
+    async def profiles(self) -> list[RuntimeProfile]:
+        return [read_stored(RuntimeProfile, body) async for body in self.api.list(PROFILES.path())]
+
     async def profile(self, name: str) -> RuntimeProfile:
         return read_stored(RuntimeProfile, await self.api.request("GET", PROFILES.path(name=name)))
 

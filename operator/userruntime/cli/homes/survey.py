@@ -13,12 +13,11 @@ from userruntime.api.node import Node, read_node
 from userruntime.api.profile import AcceptedPath, MountLayout, RuntimeProfile
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.settings import Settings
-from userruntime.api.stored import read_stored
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.client import state
 from userruntime.kube.homes import read_reports
-from userruntime.kube.resources import HOMES, NODES, PODS, PROFILES, RUNTIMES
+from userruntime.kube.resources import HOMES, NODES, PODS, RUNTIMES
 from userruntime.mounts import paths
 from userruntime.mounts.inventory import Inventory, Patterns, split_patterns
 from userruntime.mounts.overlap import find_conflict
@@ -83,7 +82,7 @@ async def take_survey(cluster: Cluster) -> Survey:
     api, settings = cluster.api, await cluster.settings()
     return Survey(
         settings=settings,
-        profiles=[read_stored(RuntimeProfile, body) async for body in api.list(PROFILES.path())],
+        profiles=await cluster.profiles(),
         homes=[read_home(body) async for body in api.list(HOMES.path())],
         reports=await read_reports(api),
         nodes={

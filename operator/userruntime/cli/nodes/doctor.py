@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from userruntime.api.crds import custom_resource_definitions
 from userruntime.api.meta import READY, RECONCILING, STALLED, UP_TO_DATE, find_condition
-from userruntime.api.profile import RuntimeProfile
 from userruntime.api.rbac import permissions
 from userruntime.api.reasons import FINAL_REASONS
 from userruntime.api.runtime import UserRuntime
@@ -20,7 +19,7 @@ from userruntime.cli.agents import Agent, ask_all, pods_of, survey_agents
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
 from userruntime.cli.homes.checks import data_node_problems, home_warnings, share_warnings
-from userruntime.kube.resources import NODES, PROFILES, RUNTIMES, Resource
+from userruntime.kube.resources import NODES, RUNTIMES, Resource
 from userruntime.mounts import paths
 from userruntime.pod.limits import missing_limits
 from userruntime.pod.observed import read_pod
@@ -177,12 +176,8 @@ async def _pids_limit(cluster: Cluster) -> AsyncIterator[Result]:
             yield Result("warning", f"{node}: {advice}")
 
 
-async def _all_profiles(cluster: Cluster) -> list[RuntimeProfile]:
-    return [read_stored(RuntimeProfile, body) async for body in cluster.api.list(PROFILES.path())]
-
-
 async def _profiles(cluster: Cluster) -> AsyncIterator[Result]:
-    for profile in await _all_profiles(cluster):
+    for profile in await cluster.profiles():
         name, ready = profile.metadata.name, find_condition(profile.status.conditions, READY)
         if ready is None or profile.status.observed_generation != profile.metadata.generation:
             yield Result("warning", f"the operator has not validated {name} yet")
@@ -195,7 +190,7 @@ async def _profiles(cluster: Cluster) -> AsyncIterator[Result]:
 
 
 async def _limits(cluster: Cluster) -> AsyncIterator[Result]:
-    warnings = list(filter(None, map(missing_limits, await _all_profiles(cluster))))
+    warnings = list(filter(None, map(missing_limits, await cluster.profiles())))
     versions = await ask_all(cluster, await _ready_agents(cluster), {"task": "cgroup_version"})
     for node, version in versions.items():
         if version == 2:
@@ -248,7 +243,7 @@ def _trouble(runtime: UserRuntime, now: float) -> tuple[Result, str] | None:
 
 async def _files(cluster: Cluster) -> AsyncIterator[Result]:
     profiles = {}
-    for profile in await _all_profiles(cluster):
+    for profile in await cluster.profiles():
         if layout := profile.status.accepted:
             template = profile.spec.template.as_json()
             profiles[profile.metadata.name] = {"layout": layout.as_json(), "template": template}

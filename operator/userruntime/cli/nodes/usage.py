@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from userruntime.api.profile import RuntimeProfile
 from userruntime.api.schema import Json
 from userruntime.api.sizes import parse_size
-from userruntime.api.stored import read_stored
 from userruntime.cli import output
 from userruntime.cli.agents import Agent, ask_all, find_agents, survey_agents
 from userruntime.cli.cluster import Cluster
@@ -98,7 +96,7 @@ async def usage(cluster: Cluster, nodes: Sequence[str]) -> int:
 
 async def _quotas(cluster: Cluster) -> dict[str, int]:
     """For each user, the lowest among the profiles of their runtimes."""
-    listed = [read_stored(RuntimeProfile, body) async for body in cluster.api.list(PROFILES.path())]
+    listed = await cluster.profiles()
     quotas = {profile.metadata.name: quota for profile in listed if (quota := profile.spec.quota)}
     found: dict[str, int] = {}
     for namespace in (await cluster.settings()).runtime_namespaces if quotas else ():
