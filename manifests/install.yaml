@@ -90,6 +90,21 @@ spec:
     matchExpressions:
     - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
 ---
+# Source: userruntime/templates/disruption-budgets.yaml
+# An eviction of a held pod is refused, and the operator takes the label off when the hold ends.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: userruntime-held
+  namespace: "userruntime"
+spec:
+  selector:
+    matchLabels: {userruntime.dev/held: "true"}
+  # "All of them". maxUnavailable and percentages need an owner with a scale subresource.
+  minAvailable: 1000000
+  unhealthyPodEvictionPolicy: AlwaysAllow
+
+---
 # Source: userruntime/templates/accounts.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -937,7 +952,18 @@ spec:
                     type: integer
                   busyDeadline:
                     default: 1h
-                    description: How long a hold may put a replacement off, or Never for no limit.
+                    description: How long a hold may put a replacement or a drain off, or Never for no
+                      limit.
+                    maxLength: 32
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 60m or 1h30m, or Never
+                      rule: self.matches(r'^(([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?|Never)$')
+                  readyDeadline:
+                    default: 5m
+                    description: How long a pod may run on a new template, and not get ready, before that
+                      counts as failed.
                     maxLength: 32
                     minLength: 1
                     type: string
@@ -1050,6 +1076,11 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
+              workingTemplate:
+                description: The last template that worked. Pods go back to it if a newer one fails.
+                properties: {}
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               closedNodes:
                 items:
                   maxLength: 253
@@ -1498,11 +1529,33 @@ spec:
                 maxLength: 40
                 type: string
                 description: Since when the pod has had access that its profile no longer grants.
+              held:
+                type: boolean
+                description: True while a hold lasts.
               heldSince:
                 format: date-time
                 maxLength: 40
                 type: string
-                description: Since when holds have put a replacement off. busyDeadline counts from here.
+                description: Since when something has waited for holds to end. busyDeadline counts from
+                  here.
+              drainHeldSince:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: 'The same for an eviction: since when the pod has been held on a cordoned
+                  node.'
+              releasedAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When the last hold ended.
+              lapsedHolds:
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                description: The holds that were not renewed in time, each as holder/renewal.
+                x-kubernetes-list-type: atomic
               lastActive:
                 maxLength: 253
                 type: string
@@ -1556,6 +1609,10 @@ spec:
                     maxLength: 2048
                     type: string
                     description: The end of the old pod's log, if it ended by itself.
+                  node:
+                    maxLength: 253
+                    type: string
+                    description: The node on which the successor takes the old pod's place.
                 required:
                 - cause
                 - message
@@ -1591,6 +1648,34 @@ spec:
                 type: array
                 description: The three replacements before that one, newest first.
                 x-kubernetes-list-type: atomic
+              templateFailure:
+                properties:
+                  template:
+                    description: The template's fingerprint.
+                    maxLength: 253
+                    type: string
+                  reason:
+                    description: How the pod failed.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: The same, in words.
+                    maxLength: 2048
+                    type: string
+                  blame:
+                    enum:
+                    - Suspected
+                    - Confirmed
+                    - Dismissed
+                    type: string
+                    description: Suspected while the last working template is tried. Confirmed, which
+                      halts the rollout, if that one works. Dismissed if it fails too.
+                required:
+                - template
+                - reason
+                - message
+                type: object
+                description: How a pod failed on a template that has not worked for anybody yet.
               lostPodNode:
                 maxLength: 253
                 type: string
@@ -1867,6 +1952,8 @@ rules:
   resources:
   - events
   verbs:
+  - list
+  - watch
   - create
 - apiGroups:
   - userruntime.dev

@@ -56,6 +56,24 @@ class ExecFailed(ClientError):
     """There is no exit code: the command did not start, or the connection was lost."""
 
 
+class Interrupted(Unfinished, ExecFailed):
+    """The pod ended under the call. Part of the work may be done, so do not simply repeat it."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(f"the call was cut short: {reason}: {message}")
+        self.reason = reason
+        self.message = message
+
+
+class HoldLost(ClientError):
+    """The pod was stopped or replaced during a `hold` block."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(f"the hold was lost: {reason}: {message}")
+        self.reason = reason
+        self.message = message
+
+
 class OutputTooLarge(Unfinished):
     """A command printed more than may be collected in memory."""
 

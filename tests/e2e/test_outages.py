@@ -61,6 +61,10 @@ def test_a_dead_node_keeps_its_pod_and_an_unmounted_disk_starts_nothing(world, l
             entry.rename(disk / entry.name)
     world.ready(name, other_than=uid, timeout=120)
     assert world.exec(name, f"cat {world.uploads()}/f").stdout == "kept\n"
+    assert (
+        "PodEnded",
+        f"Replacing the pod: node {node} was rebooted, or lost its containers",
+    ) in world.events(name)
     wait_for_our_pods(world.kube)
 
 

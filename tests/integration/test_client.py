@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-import time
 from contextlib import aclosing
 
 import pytest
@@ -14,12 +13,11 @@ from tests.support.backend import (
     delete_runtimes,
     workspace_rules,
 )
-from tests.support.kubelet import MISSING_IMAGE, NODE
+from tests.support.kubelet import MISSING_IMAGE
 from tests.support.waiting import eventually
 from tests.support.world import in_seconds, template
 from userruntime import BlockingClient, Client, errors, runtime_name
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
-from userruntime.api.times import parse_time
 from userruntime.kube.follow import follow
 from userruntime.kube.resources import RUNTIMES
 
@@ -77,10 +75,13 @@ async def test_a_handle_that_is_in_use_learns_of_a_suspension(world, client):
             async with runtime.hold():
                 await asyncio.sleep(0.05)
 
-    async with runtime.hold():
-        world.edit(runtime.name, suspend=True)
-        with pytest.raises(errors.RuntimeSuspended):
+    async def suspend_and_go_on():
+        async with runtime.hold():
+            world.edit(runtime.name, suspend=True)
             await asyncio.wait_for(keep_holding(), 8)  # before any renewal could show it
+
+    with pytest.raises((errors.RuntimeSuspended, errors.HoldLost), match=r"[sS]uspended"):
+        await suspend_and_go_on()
 
 
 async def test_callers_who_add_workspaces_at_once_get_one_pod_with_all(world, client, kubeconfig):
@@ -180,25 +181,7 @@ async def test_an_old_handle_never_reaches_the_next_pod(world, client):
     assert old.pod_uid != new.pod_uid == world.pod_uid(old.name)
     with pytest.raises(errors.PodGone):
         await old.exec(["true"])
-    assert annotation(world, old.name, BUSY_UNTIL) is None
-
-
-async def test_a_hold_never_moves_earlier(world, client, kubeconfig):
-    accepted_profile(world)
-    stale = await client.ensure(world.user(), profile=world.id)
-
-    async def hold(seconds):
-        async with Client(kubeconfig=kubeconfig, hold_seconds=seconds) as own:
-            runtime = await own.ensure(world.user())
-            async with runtime.hold():
-                pass
-
-    began = time.time()
-    await asyncio.gather(*map(hold, (100_000, 10_000, 1000, 100, 10)))
-    longest = annotation(world, stale.name, BUSY_UNTIL)
-    assert parse_time(longest) >= began + 100_000
-    async with stale.hold():
-        assert annotation(world, stale.name, BUSY_UNTIL) == longest
+    assert "hold." not in str(world.kube.get("UserRuntime", old.name)["metadata"]["annotations"])
 
 
 def test_a_blocking_hold_outlasts_the_idle_timeout_and_ensure_wakes(world, kubeconfig):
@@ -212,26 +195,6 @@ def test_a_blocking_hold_outlasts_the_idle_timeout_and_ensure_wakes(world, kubec
         world.reason(name, "Idle")
         world.edit_profile(lifecycle=None)
         assert runtime.pod_uid != client.ensure(name).pod_uid == world.pod_uid(name)
-
-
-def test_a_hold_is_renewed_through_an_outage_of_the_node(world, kubeconfig):
-    def set_node_ready(status):
-        conditions = [{"type": "Ready", "status": status}]
-        world.kube.patch("Node", NODE, {"status": {"conditions": conditions}}, sub="status")
-
-    accepted_profile(world)
-    name = world.runtime()
-    with (
-        BlockingClient(kubeconfig=kubeconfig, hold_seconds=2) as client,
-        client.ensure(name).hold(),
-    ):
-        set_node_ready("Unknown")
-        try:
-            world.reason(name, "NodeUnavailable")
-            later = time.time() + 5
-            eventually(lambda: parse_time(annotation(world, name, BUSY_UNTIL)) > later, timeout=30)
-        finally:
-            set_node_ready("True")
 
 
 async def test_a_held_runtime_is_usable_while_a_restart_waits(world, client):

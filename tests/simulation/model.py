@@ -6,6 +6,7 @@ tested against them.
 
 import copy
 import itertools
+import json
 import re
 from typing import NamedTuple
 
@@ -22,7 +23,11 @@ _PATH = re.compile(
 )
 _PLURALS = {"userruntimes": "runtimes", "runtimeprofiles": "profiles", "userhomes": "homes"}
 _PLURALS |= {"pods": "pods", "events": "events", "datanodes": "datanodes"}
-BAD_IMAGE, REJECTED_IMAGE = "bad", "rejected"
+BAD_IMAGE, REJECTED_IMAGE, CRASHING_IMAGE = "bad", "rejected", "crashing"
+
+
+def is_pull(pod):
+    return "userruntime.dev/pulls-for" in pod["metadata"]["labels"]
 
 
 class Request(NamedTuple):
@@ -54,6 +59,7 @@ class Model:
         self.processes = {}
         """The UIDs of the pods whose container runs, with their names."""
         self.events = {}
+        self.missing_images = {BAD_IMAGE}
         self.writes = 0
         self._versions = itertools.count(1)
         for node in NODES:
@@ -115,6 +121,19 @@ class Model:
             "runtimes", name, {"metadata": {"annotations": {f"userruntime.dev/{key}": value}}}
         )
 
+    def hold(self, name, holder="client", seconds=30, **more):
+        """Places or renews a hold."""
+        pod_uid = self.objects["runtimes"][name]["status"]["podUID"]
+        hold = {"podUID": pod_uid, "seconds": seconds, "renewal": self.new_version(), **more}
+        self._set_hold(name, holder, json.dumps(hold))
+
+    def release(self, name, holder="client"):
+        self._set_hold(name, holder, None)
+
+    def _set_hold(self, name, holder, value):
+        annotations = {f"hold.userruntime.dev/{holder}": value}
+        self.update("runtimes", name, {"metadata": {"annotations": annotations}})
+
     def set_node(self, name, ready=True, cordoned=False):
         conditions = [{"type": "Ready", "status": "True" if ready else "Unknown"}]
         conditions[0]["lastTransitionTime"] = format_time(self.now)
@@ -148,8 +167,8 @@ class Model:
         pod = self.objects["pods"][name]
         spec, uid = pod["spec"], pod["metadata"]["uid"]
         if "nodeName" not in spec:
-            if "affinity" in spec:
-                (required,) = spec["affinity"]["nodeAffinity"].values()
+            affinity = spec.get("affinity", {}).get("nodeAffinity", {})
+            if required := affinity.get("requiredDuringSchedulingIgnoredDuringExecution"):
                 rules = required["nodeSelectorTerms"][0]["matchFields"]
                 node = next(
                     candidate
@@ -166,8 +185,12 @@ class Model:
                 self.crash(name)
         elif "containerStatuses" in pod["status"] or not self._is_cleared(pod):
             return False
-        elif spec["containers"][0]["image"] == BAD_IMAGE:
+        elif (image := spec["containers"][0]["image"]) in self.missing_images:
             self.report(name, "Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}})
+        elif is_pull(pod):
+            self.report(name, "Succeeded", {"terminated": {"exitCode": 0}})
+        elif image == CRASHING_IMAGE:
+            self.crash(name)
         else:
             self.processes[uid] = name
             if self._is_node_local():
@@ -177,6 +200,8 @@ class Model:
         return True
 
     def _is_cleared(self, pod):
+        if is_pull(pod):
+            return True
         home = self._home_of(pod)
         at_home = home is not None and read_home(home).node == pod["spec"]["nodeName"]
         return at_home or not self._is_node_local()
@@ -198,7 +223,9 @@ class Model:
             "status": str(ready),
             "lastTransitionTime": format_time(self.now),
         }
-        containers = [{"name": "runtime", "state": state}]
+        containers = [
+            {"name": self.objects["pods"][name]["spec"]["containers"][0]["name"], "state": state}
+        ]
         status = {"phase": phase, "conditions": [condition], "containerStatuses": containers}
         self.update("pods", name, {"status": status})
 
@@ -228,6 +255,9 @@ class Model:
             case "DELETE", "pods":
                 self._require(self._get(kind, name), body["preconditions"])
                 return self.delete_pod(name, body.get("gracePeriodSeconds", 10))
+            case "PATCH", "pods":
+                self._require(self._get(kind, name), {"uid": body["metadata"]["uid"]})
+                return self.update(kind, name, body)
             case "PATCH", "runtimes" | "profiles":
                 present, (version, status) = self._get(kind, name), (op["value"] for op in body)
                 self._require(present, {"resourceVersion": version})

@@ -1,7 +1,7 @@
 """One operator process. The test chooses when each event arrives and each request lands."""
 
 from tests.simulation.loop import SteppedLoop
-from tests.simulation.model import KINDS, Model, Request
+from tests.simulation.model import KINDS, Model, Request, is_pull
 from tests.support.objects import SETTINGS
 from userruntime.controller.main import run_controllers
 from userruntime.controller.profile import current_status
@@ -132,6 +132,12 @@ class Scene(Model):
     def uid(self, name):
         pod = self.objects["pods"].get(name)
         return pod and pod["metadata"]["uid"]
+
+    def image(self, name):
+        return self.objects["pods"][name]["spec"]["containers"][0]["image"]
+
+    def pulls(self):
+        return [name for name, pod in self.objects["pods"].items() if is_pull(pod)]
 
     def status(self, name):
         return self.objects["runtimes"][name]["status"]

@@ -26,6 +26,21 @@ def test_the_time_that_a_node_was_away_does_not_count_against_its_pods():
     assert scene.causes() == ["ProfileChanged"]
 
 
+def test_held_runtimes_of_a_paused_rollout_all_outlast_their_nodes_absence():
+    scene = Scene(*"abcd", rollout={"paused": True, "maxUnavailable": 1})
+    scene.edit_profile(template=template(image="new"))
+    cut_off(scene, *"abcd")
+    for second in range(0, 400, 10):
+        if second == 330:
+            scene.set_node("node-1")
+        for name in "abcd":
+            scene.hold(name)
+            if second == 340:  # the kubelet reports its pods after its node
+                scene.report(name, "Running", {"running": {}})
+        scene.wait(10)
+    assert (scene.causes(), set(map(scene.reason, "abcd"))) == ([], {"Running"})
+
+
 @pytest.mark.parametrize("ending", ["it returns", "it is deleted", "it is tainted"])
 def test_on_shared_storage_no_pod_follows_one_that_was_lost_with_its_node(ending):
     scene = Scene("a", storage="Shared")

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.simulation.model import BAD_IMAGE, KINDS, NODES, REJECTED_IMAGE
+from tests.simulation.model import BAD_IMAGE, CRASHING_IMAGE, KINDS, NODES, REJECTED_IMAGE
 from tests.simulation.replica import Replica, Scene
 from tests.support.objects import DATA, NOTES, SHARE, UPLOADS
 from tests.support.world import template
@@ -46,6 +46,8 @@ class History(Scene):
     def handle(self, request):
         self.note_available_pods()
         name = request.name if request.kind in ("pods", "runtimes") else None
+        if name and name not in USERS:  # a pod that pulls an image
+            return super().handle(request)
         before = self.objects["pods"].get(name)
         status = self.objects["runtimes"].get(name, {}).get("status")
         was_running = name in self.processes.values()
@@ -120,7 +122,9 @@ class History(Scene):
         pick, name = self.random.choice, self.random.choice(list(USERS))
         match self.random.randrange(10):
             case 0:
-                self.change_profile(template=template(image=pick(["v1", "v2", BAD_IMAGE])))
+                self.change_profile(
+                    template=template(image=pick(["v1", "v2", BAD_IMAGE, CRASHING_IMAGE]))
+                )
             case 1:
                 self.change_profile(template=template(image=pick(["v1", "v2", REJECTED_IMAGE])))
             case 2:
@@ -232,7 +236,7 @@ def test_the_promises_hold_and_everything_converges(seed):
         assert (history.reason(name), history.reason(name, "UpToDate")) == ("Running", "Current")
         assert (spec["containers"][0]["image"], len(spec["volumes"])) == ("final", mounts + 1)
         assert spec["nodeName"] == history.objects["homes"][home_name(user)]["spec"]["node"]
-    assert history.rollout().updated == len(USERS)
+    assert (history.rollout().updated, history.pulls()) == (len(USERS), [])
 
     writes = history.writes
     history.restart_operator()

@@ -5,7 +5,7 @@ import pytest
 from tests.simulation.model import BAD_IMAGE, REJECTED_IMAGE
 from tests.simulation.replica import Scene
 from tests.support.objects import DATA, NOTES, SHARE, UPLOADS
-from tests.support.world import template
+from tests.support.world import IMAGE, template
 from userruntime.api.profile import Rollout
 from userruntime.reconcile.pacing import budget
 
@@ -47,12 +47,14 @@ def test_stopped_runtimes_do_not_widen_a_percentage():
     assert len(scene.causes()) == 1
 
 
-def test_a_bad_image_stops_at_the_budget_and_a_revert_heals():
+def test_a_bad_edit_with_no_way_back_stops_at_the_budget_and_a_revert_heals():
     scene = Scene(*"abc", rollout=ONE_AT_A_TIME)
-    scene.edit_profile(template=template(image=BAD_IMAGE))
+    scene.missing_images.add(IMAGE)
+    scene.edit_profile(template=template(securityContext={"runAsUser": 5}))
     scene.wait(24 * HOUR)
     assert sorted(map(scene.reason, "abc")) == ["ImagePullFailed", "Running", "Running"]
     assert (state(scene), scene.rollout().failed) == ("Halted", 1)
+    scene.missing_images.clear()
     scene.edit_profile(template=template())
     scene.wait(12)
     assert (state(scene), scene.rollout().updated, len(scene.causes())) == ("Complete", 3, 2)
@@ -209,6 +211,7 @@ def test_after_five_minutes_revoked_access_is_gone_whatever_else_fails(edit):
         scene.edit(name, workspaces=[f"p-{name}"])
     scene.wait(0)
     old = set(scene.processes)
+    scene.missing_images.add(IMAGE)  # so that going back fails too
     scene.edit_profile(**edit)
     scene.wait(200)
     scene.restart_operator()

@@ -640,7 +640,18 @@ spec:
                     type: integer
                   busyDeadline:
                     default: 1h
-                    description: How long a hold may put a replacement off, or Never for no limit.
+                    description: How long a hold may put a replacement or a drain off, or Never for no
+                      limit.
+                    maxLength: 32
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 60m or 1h30m, or Never
+                      rule: self.matches(r'^(([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?|Never)$')
+                  readyDeadline:
+                    default: 5m
+                    description: How long a pod may run on a new template, and not get ready, before that
+                      counts as failed.
                     maxLength: 32
                     minLength: 1
                     type: string
@@ -753,6 +764,11 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The last valid layout. Another profile that conflicts with it is refused.
+              workingTemplate:
+                description: The last template that worked. Pods go back to it if a newer one fails.
+                properties: {}
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               closedNodes:
                 items:
                   maxLength: 253

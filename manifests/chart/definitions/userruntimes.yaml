@@ -323,11 +323,33 @@ spec:
                 maxLength: 40
                 type: string
                 description: Since when the pod has had access that its profile no longer grants.
+              held:
+                type: boolean
+                description: True while a hold lasts.
               heldSince:
                 format: date-time
                 maxLength: 40
                 type: string
-                description: Since when holds have put a replacement off. busyDeadline counts from here.
+                description: Since when something has waited for holds to end. busyDeadline counts from
+                  here.
+              drainHeldSince:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: 'The same for an eviction: since when the pod has been held on a cordoned
+                  node.'
+              releasedAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When the last hold ended.
+              lapsedHolds:
+                items:
+                  maxLength: 253
+                  type: string
+                type: array
+                description: The holds that were not renewed in time, each as holder/renewal.
+                x-kubernetes-list-type: atomic
               lastActive:
                 maxLength: 253
                 type: string
@@ -381,6 +403,10 @@ spec:
                     maxLength: 2048
                     type: string
                     description: The end of the old pod's log, if it ended by itself.
+                  node:
+                    maxLength: 253
+                    type: string
+                    description: The node on which the successor takes the old pod's place.
                 required:
                 - cause
                 - message
@@ -416,6 +442,34 @@ spec:
                 type: array
                 description: The three replacements before that one, newest first.
                 x-kubernetes-list-type: atomic
+              templateFailure:
+                properties:
+                  template:
+                    description: The template's fingerprint.
+                    maxLength: 253
+                    type: string
+                  reason:
+                    description: How the pod failed.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: The same, in words.
+                    maxLength: 2048
+                    type: string
+                  blame:
+                    enum:
+                    - Suspected
+                    - Confirmed
+                    - Dismissed
+                    type: string
+                    description: Suspected while the last working template is tried. Confirmed, which
+                      halts the rollout, if that one works. Dismissed if it fails too.
+                required:
+                - template
+                - reason
+                - message
+                type: object
+                description: How a pod failed on a template that has not worked for anybody yet.
               lostPodNode:
                 maxLength: 253
                 type: string

@@ -80,6 +80,8 @@ operator:
     resources:
     - events
     verbs:
+    - list
+    - watch
     - create
   - apiGroups:
     - userruntime.dev

@@ -13,6 +13,9 @@ LEASE_NAME = "userruntime-operator"
 LAST_ACTIVE = f"{GROUP}/last-active"
 BUSY_UNTIL = f"{GROUP}/busy-until"
 RESTART_AT = f"{GROUP}/restart-at"
+RESTART_NOW = f"{GROUP}/restart-now"
+RELEASE_HOLDS = f"{GROUP}/release-holds"
+HOLD_PREFIX = f"hold.{GROUP}/"
 
 # Annotations that `move` sets on a UserHome, or on a RuntimeProfile that names a node.
 MOVING_TO = f"{GROUP}/moving-to"
@@ -30,12 +33,16 @@ POD_CONFIG = f"{GROUP}/brief"  # running pods carry this name
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 PROFILE_LABEL = f"{GROUP}/profile"
 HOME_LABEL = f"{GROUP}/home"
+HELD_LABEL = f"{GROUP}/held"  # the chart's PodDisruptionBudget selects it
+PULL_LABEL = f"{GROUP}/pulls-for"  # on a pod that only pulls a profile's images
 
 # The Pod condition in which the node agent says whether the pod may start.
 CLEARED_CONDITION = f"{GROUP}/Cleared"
 
 # The Pod condition in which it reports disk use, or asks for the pod to be stopped.
 DISK_CONDITION = f"{GROUP}/Disk"
+
+PULL_CONTAINER_PREFIX = "pull-"
 
 VOLUME_PREFIX = "userruntime-"
 WORKSPACE_VOLUME_PREFIX = f"{VOLUME_PREFIX}workspace-"

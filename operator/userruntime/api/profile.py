@@ -14,6 +14,7 @@ from userruntime.api.schema import (
     Identity,
     Model,
     Observed,
+    Open,
     RelativePath,
     Rule,
     UniqueBy,
@@ -119,7 +120,9 @@ class Rollout(Model):
     min_ready_seconds: Annotated[StrictInt, Field(ge=0, le=86400)] = 10
     """How long a new pod must stay ready before the next replacement takes its slot."""
     busy_deadline: Deadline = "1h"
-    """How long a hold may put a replacement off, or Never for no limit."""
+    """How long a hold may put a replacement or a drain off, or Never for no limit."""
+    ready_deadline: Deadline = "5m"
+    """How long a pod may run on a new template, and not get ready, before that counts as failed."""
     paused: StrictBool = False
     """Stops paced replacements, except those that take access away."""
 
@@ -211,6 +214,8 @@ class ProfileStatus(Observed):
     DataNodesReported only while they apply."""
     accepted: MountLayout | None = None
     """The last valid layout. Another profile that conflicts with it is refused."""
+    working_template: Open | None = None
+    """The last template that worked. Pods go back to it if a newer one fails."""
     closed_nodes: list[Word] | None = None
     """The data nodes that should get no new user: cordoned, tainted, or with an empty share."""
     runtimes: int = 0

@@ -31,7 +31,7 @@ RULES: dict[str, dict[str, list[Json]]] = {
         ],
         "runtime": [
             _rule("", "pods", "get list watch create patch delete"),
-            _rule("", "events", "create"),
+            _rule("", "events", "list watch create"),
             # Some clusters ask this of whoever sets blockOwnerDeletion.
             _rule(GROUP, "userruntimes/finalizers", "update"),
         ],

@@ -23,6 +23,8 @@ class Reason(StrEnum):
     STOPPING = "Stopping"
     REPLACING = "Replacing"
     NOT_READY = "NotReady"
+    PULLING_IMAGE = "PullingImage"
+    SETUP_FAILED = "SetupFailed"
     UNSCHEDULABLE = "Unschedulable"
     WAITING_FOR_NODE_AGENT = "WaitingForNodeAgent"
     WAITING_FOR_PREVIOUS_POD = "WaitingForPreviousPod"
@@ -46,6 +48,7 @@ class Reason(StrEnum):
     DATA_CONFLICT = "DataConflict"
     NODE_UNAVAILABLE = "NodeUnavailable"
 
+    TEMPLATE_FAILED = "TemplateFailed"
     MALFORMED_TIME = "MalformedTime"
     NEAR_QUOTA = "NearQuota"
     OVER_QUOTA = "OverQuota"
@@ -87,6 +90,7 @@ class Cause(StrEnum):
     RESTART_REQUESTED = "RestartRequested"
     PROFILE_CHANGED = "ProfileChanged"
     LIFETIME_REACHED = "LifetimeReached"
+    ROLLED_BACK = "RolledBack"
     POD_ENDED = "PodEnded"
     POD_DELETED = "PodDeleted"
 

@@ -114,6 +114,8 @@ class Replacement(Observed):
     """The end of the back-off before the next pod."""
     last_words: Message | None = None
     """The end of the old pod's log, if it ended by itself."""
+    node: Word | None = None
+    """The node on which the successor takes the old pod's place."""
 
 
 class PastReplacement(Observed):
@@ -152,6 +154,24 @@ class DiskStop(Observed):
     """What the node agent saw."""
 
 
+class Blame(StrEnum):
+    SUSPECTED = "Suspected"
+    CONFIRMED = "Confirmed"
+    DISMISSED = "Dismissed"
+
+
+class TemplateFailure(Observed):
+    template: Word
+    """The template's fingerprint."""
+    reason: Word
+    """How the pod failed."""
+    message: Message
+    """The same, in words."""
+    blame: Blame | None = None
+    """Suspected while the last working template is tried. Confirmed, which halts the rollout, if
+    that one works. Dismissed if it fails too."""
+
+
 class RuntimeStatus(Observed):
     observed_generation: int = -1
     """The generation that this status describes."""
@@ -174,8 +194,16 @@ class RuntimeStatus(Observed):
     """When the runtime was created, woken or resumed."""
     access_revoked_at: Time | None = None
     """Since when the pod has had access that its profile no longer grants."""
+    held: bool | None = None
+    """True while a hold lasts."""
     held_since: Time | None = None
-    """Since when holds have put a replacement off. busyDeadline counts from here."""
+    """Since when something has waited for holds to end. busyDeadline counts from here."""
+    drain_held_since: Time | None = None
+    """The same for an eviction: since when the pod has been held on a cordoned node."""
+    released_at: Time | None = None
+    """When the last hold ended."""
+    lapsed_holds: list[Word] | None = None
+    """The holds that were not renewed in time, each as holder/renewal."""
     last_active: Word | None = None
     """The last-active annotation that the operator has acted on."""
     busy_until: Word | None = None
@@ -186,6 +214,8 @@ class RuntimeStatus(Observed):
     """The current or last replacement."""
     history: list[PastReplacement] | None = None
     """The three replacements before that one, newest first."""
+    template_failure: TemplateFailure | None = None
+    """How a pod failed on a template that has not worked for anybody yet."""
     lost_pod_node: Word | None = None
     """On Shared storage, the unreachable node on which a force-deleted pod may still run."""
     last_exit: Exit | None = None

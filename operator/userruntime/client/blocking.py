@@ -11,6 +11,7 @@ from typing import Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVar, Un
 
 from userruntime.client.client import Client
 from userruntime.client.commands import Command
+from userruntime.client.holds import Holding
 from userruntime.client.runtime import Runtime
 from userruntime.errors import InvalidArgument
 from userruntime.files.host import HostFiles
@@ -197,7 +198,7 @@ class BlockingRuntime(_Blocking[Runtime]):
     stop_process = _waited(Runtime.stop_process)
     forward = _adapted(Runtime.forward, _port)
 
-    def hold(self) -> AbstractContextManager[None]:
+    def hold(self) -> AbstractContextManager[Holding]:
         loop, inner = self._here()
         return loop.enter(inner.hold())
 

@@ -16,12 +16,12 @@ from userruntime.client import state
 from userruntime.client.commands import DEFAULT_OUTPUT_LIMIT, Completed, command_line
 from userruntime.client.failures import as_client_errors
 from userruntime.client.host import HostAccess
-from userruntime.client.objects import Objects
+from userruntime.client.objects import Held, Objects
 from userruntime.client.pod import Pod
 from userruntime.client.runtime import Runtime
 from userruntime.client.tasks import Background, SharedRequests
-from userruntime.client.waiting import Progress, until_usable
-from userruntime.errors import InvalidArgument, PodGone
+from userruntime.client.waiting import HELD, Progress, until_usable, when_released
+from userruntime.errors import InvalidArgument, PodGone, TimedOut
 from userruntime.files import artifacts
 from userruntime.files.artifacts import Artifact
 from userruntime.files.content import Content
@@ -35,6 +35,7 @@ DEFAULT_NAMESPACE = "userruntime"
 DEFAULT_TIMEOUT = 120.0
 _STATUS_SECONDS = 0.2
 """How long the operator may take to record that a pod has gone."""
+_LINGERING_SECONDS = 2
 _ANYBODY = "anybody"
 _USER_AGENT = "userruntime-client"
 
@@ -92,13 +93,15 @@ class Client:
         *,
         on_progress: Progress | None = None,
         early: bool = False,
+        now: bool = False,
     ) -> Runtime:
         """Creates or wakes the user's runtime, and returns when its pod can be used.
 
-        Workspaces are added to those that it has. A new one, or another profile, replaces the pod.
+        Workspaces are added to those that it has. A new one, or another profile, replaces the pod,
+        once no work holds it or else `now`.
         With `early` it returns as soon as commands run, when the pod's address may not be known.
         """
-        wake = partial(self._provide, state.wanted_spec(user, agent, workspaces, profile))
+        wake = partial(self._provide, state.wanted_spec(user, agent, workspaces, profile), now)
         subject = f"the runtime of user {user}"
         return await until_usable(
             self.api, wake, self._handle, subject, timeout, on_progress, early
@@ -110,12 +113,21 @@ class Client:
         agent: str | None = None,
         workspaces: Iterable[str] = (),
         profile: str | None = None,
+        *,
+        now: bool = False,
     ) -> str:
-        """As `ensure`, but returns the runtime's name without waiting for its pod."""
-        wanted = state.wanted_spec(user, agent, workspaces, profile)
+        """As `ensure`, but returns the runtime's name without waiting for its pod or for work."""
+        wake = partial(self._provide, state.wanted_spec(user, agent, workspaces, profile), now)
         with as_client_errors():
-            name: str = (await self._provide(wanted))["metadata"]["name"]
-        return name
+            try:
+                body = await wake()
+            except Held:  # perhaps only by a hold that lingers after its last call
+                try:
+                    releasing = when_released(self.api, wake, lambda _: None)
+                    body = await asyncio.wait_for(releasing, _LINGERING_SECONDS)
+                except TimeoutError:
+                    raise TimedOut(f"the runtime of user {user} is as it was: {HELD}") from None
+        return str(body["metadata"]["name"])
 
     async def runtime(
         self,
@@ -240,10 +252,10 @@ class Client:
             body = await self._objects.find(wanted.user, wanted.agent)
         return (state.read_runtime(body).spec, body["metadata"]["name"]) if body else (wanted, None)
 
-    async def _provide(self, wanted: RuntimeSpec) -> Json:
+    async def _provide(self, wanted: RuntimeSpec, now: bool) -> Json:
         """Writes to one object take turns in the API server, so equal calls at once share one."""
-        key = wanted.model_dump_json(exclude_unset=True)
-        return await self._wakes.run(key, partial(self._objects.provide, wanted))
+        key = wanted.model_dump_json(exclude_unset=True), now
+        return await self._wakes.run(key, partial(self._objects.provide, wanted, now=now))
 
     def _handle(self, runtime: UserRuntime, pod_uid: str) -> Runtime:
         pod = self._pods.get(pod_uid) or Pod(

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from userruntime.client.deadline import Deadline
 from userruntime.client.framing import Stage
+from userruntime.client.interruptions import KILLED, raise_if_interrupted
+from userruntime.client.pod import Pod
 from userruntime.client.shell import Reply, Signal
 from userruntime.errors import ExecFailed, InvalidArgument, OutputTooLarge, Unfinished
 from userruntime.files.content import Content, chunks_of
@@ -16,7 +18,6 @@ from userruntime.kube.exec import Output, Process
 DEFAULT_OUTPUT_LIMIT = 64 * 1024 * 1024
 # How long to wait for a child, such as `tee`, that prints just after the command has ended.
 _STRAGGLER_SECONDS = 0.2
-_KILLED = 137
 _is_text = re.compile("[^\0\ud800-\udfff]*").fullmatch
 _is_name = re.compile("[^-=][^=]*").fullmatch
 
@@ -98,8 +99,8 @@ class MarkedSource(Source):
                 self._leave_at = now() + _STRAGGLER_SECONDS
         if self._on_both(Stage.ENDED):
             self.exit_code = self._marks["stdout", Stage.ENDED]
-        elif self.process.exit_code == _KILLED:  # with the shell, as by `kill -9 0`
-            self.exit_code = _KILLED
+        elif self.process.exit_code == KILLED:  # with the shell, as by `kill -9 0`
+            self.exit_code = KILLED
         else:
             raise ExecFailed("the command's shell was killed, or the pod has too many processes")
         return None
@@ -108,17 +109,16 @@ class MarkedSource(Source):
 class Command:
     """A running command. Iterate over it for its output; then `exit_code` is set."""
 
-    def __init__(self, source: Source, stdin: Content | None, deadline: Deadline) -> None:
+    def __init__(self, pod: Pod, source: Source, stdin: Content | None, deadline: Deadline) -> None:
+        self.exit_code: int | None = None
+        self._pod = pod
+        pod.commands.add(self)
         self._source = source
         self._process = source.process
         self._deadline = deadline
-        self._input_error: Exception | None = None
+        self._error: Exception | None = None
         self._reading: asyncio.Timeout | None = None
         self._feeder = None if stdin is None else asyncio.create_task(self._feed(stdin))
-
-    @property
-    def exit_code(self) -> int | None:
-        return self._source.exit_code
 
     def __aiter__(self) -> "Command":
         return self
@@ -127,17 +127,28 @@ class Command:
         if self.exit_code is not None:
             raise StopAsyncIteration
         # A time-out fires only while we wait, and a command may print faster than we read.
-        if not self._input_error and not self._deadline.has_passed:
+        if not self._error and not self._deadline.has_passed:
             try:
                 async with asyncio.timeout_at(self._deadline.at) as self._reading:
-                    if output := await self._source.next():
+                    if output := await self._next():
                         return output
                 raise StopAsyncIteration
             except TimeoutError:
                 pass
             finally:
                 self._reading = None
-        raise self._input_error or self._deadline.missed("end")
+        raise self._error or self._deadline.missed("end")
+
+    async def _next(self) -> Output | None:
+        try:
+            output = await self._source.next()
+        except ExecFailed:
+            await raise_if_interrupted(self._pod, None)
+            raise
+        if output is None:
+            await raise_if_interrupted(self._pod, self._source.exit_code)
+            self.exit_code = self._source.exit_code
+        return output
 
     async def wait(self) -> int:
         """The exit code. Output that has not been read is dropped."""
@@ -162,6 +173,16 @@ class Command:
         with suppress(ConnectionError):
             await self._process.resize(columns, rows)
 
+    def fail(self, error: Exception) -> None:
+        """For a command that would wait for ever. One that has output left to read is let be."""
+        if self._reading:
+            self._raise_next(error)
+
+    def _raise_next(self, error: Exception) -> None:
+        self._error = error
+        if self._reading and not self._reading.expired():
+            self._reading.reschedule(0)
+
     def stop_input(self) -> None:
         if self._feeder:
             self._feeder.cancel()
@@ -176,9 +197,7 @@ class Command:
                         return  # the reader will learn why
         except Exception as error:
             # Closing stdin now would pass half the input off as all of it.
-            self._input_error = error
-            if self._reading and not self._reading.expired():
-                self._reading.reschedule(0)
+            self._raise_next(error)
             return
         with suppress(ConnectionError):
             await self._process.close_stdin()

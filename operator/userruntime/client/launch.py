@@ -121,7 +121,7 @@ async def start(
     try:
         async with deadline.starting():
             source = await launch.begin(words)
-        command = Command(source, launch.stream, deadline)
+        command = Command(pod, source, launch.stream, deadline)
         yield command
     except BaseException as error:
         failure = error
@@ -163,6 +163,6 @@ async def start_plain(
                 opening = connect(argv, stdin=stdin is not None, tty=tty)
                 process = await stack.enter_async_context(opening)
         pod.slots.started(slot)
-        command = Command(Source(process), stdin, deadline)
+        command = Command(pod, Source(process), stdin, deadline)
         stack.callback(command.stop_input)
         yield command

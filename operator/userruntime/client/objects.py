@@ -1,9 +1,11 @@
 """Finds, creates, wakes and amends the UserRuntimes of one namespace, beside other callers."""
 
+import secrets
+import time
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from userruntime.api.names import API_VERSION, LAST_ACTIVE
+from userruntime.api.names import API_VERSION, LAST_ACTIVE, RELEASE_HOLDS
 from userruntime.api.reasons import Reason
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.api.schema import Json
@@ -16,6 +18,13 @@ from userruntime.kube.resources import RUNTIMES
 from userruntime.mounts.planner import plan_mounts
 
 
+class Held(Exception):
+    """The change would replace a pod that is held. Nothing was changed."""
+
+    def __init__(self, body: Json) -> None:
+        self.body = body
+
+
 class Objects:
     """The UserRuntime objects of one namespace."""
 
@@ -25,11 +34,11 @@ class Objects:
         self._other_names: dict[tuple[str, str | None], str] = {}
         """Of runtimes that somebody applied under a name of their own choice."""
 
-    async def provide(self, wanted: RuntimeSpec) -> Json:
-        """The user's runtime, awake and asking for all that is wanted."""
+    async def provide(self, wanted: RuntimeSpec, *, now: bool) -> Json:
+        """The user's runtime, awake and asking for all that is wanted. Or raises Held."""
         while True:  # it goes round again only if another caller created or deleted it
             body = await self._wake_own(wanted)
-            body = await (self._amend(body, wanted) if body else self._create(wanted))
+            body = await (self._amend(body, wanted, now) if body else self._create(wanted))
             if body:
                 return body
 
@@ -93,43 +102,36 @@ class Objects:
             raise RuntimeFailed(Reason.NAME_CONFLICT, f"UserRuntime {name} belongs to {whose}")
         return None
 
-    async def _amend(self, body: Json, wanted: RuntimeSpec) -> Json | None:
+    async def _amend(self, body: Json, wanted: RuntimeSpec, now: bool) -> Json | None:
         """None if the object has gone. On a conflict it reads the object and tries again."""
+        checked = None
         while True:
             runtime = state.read_runtime(body)
             state.refuse_if_suspended(runtime)
-            spec = state.amended(runtime.spec, wanted)
+            spec, name = state.amended(runtime.spec, wanted), runtime.metadata.name
             if spec == runtime.spec:
                 return body
-            await self._check(spec)
+            if spec != checked:
+                await self._check(checked := spec)
             changes = {
                 key: value
                 for key, value in spec.model_dump(include={"profile_name", "workspaces"}).items()
                 if value != body["spec"].get(key, [])
             }
-            # The generation guards the spec as a resourceVersion would, but is not moved by
-            # the wakes and status writes of a busy runtime.
-            operations: list[Json] = [
-                {"op": "test", "path": "/metadata/uid", "value": runtime.metadata.uid},
-                {
-                    "op": "test",
-                    "path": "/metadata/generation",
-                    "value": runtime.metadata.generation,
-                },
-                *({"op": "add", "path": f"/spec/{k}", "value": v} for k, v in changes.items()),
-            ]
-            path = RUNTIMES.path(self._namespace, runtime.metadata.name)
             try:
-                return await self._api.json_patch(path, operations)
+                if not now and state.is_held(runtime, time.time()):
+                    request = {"annotations": {RELEASE_HOLDS: secrets.token_hex(4)}}
+                    raise Held(await self._patch(name, {"metadata": request}))
+                # The version also guards against a hold that was placed since.
+                version = {"resourceVersion": runtime.metadata.resource_version}
+                return await self._patch(name, {"metadata": version, "spec": changes})
             except ApiError as error:
-                if error.code not in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
+                if not error.is_stale:
                     raise
-                current = await self._api.find(path)
-                if current is None or current["metadata"]["uid"] != runtime.metadata.uid:
-                    return None
-                if current["metadata"]["generation"] == runtime.metadata.generation:
-                    raise
-                body = current
+            current = await self._api.find(RUNTIMES.path(self._namespace, name))
+            if current is None or current["metadata"]["uid"] != runtime.metadata.uid:
+                return None
+            body = current
 
     async def _check(self, spec: RuntimeSpec) -> None:
         """A refused workspace, once written, would fail this runtime for every other caller."""

@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+from weakref import WeakSet
 
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
@@ -14,17 +15,22 @@ from userruntime.client.killer import Killer
 from userruntime.client.shell import Connect, Shell
 from userruntime.client.slots import Slots
 from userruntime.client.tasks import Background, SharedRequests
-from userruntime.errors import ClientError, ClusterError, ExecFailed, PodGone
+from userruntime.errors import ClientError, ClusterError, ExecFailed, Interrupted, PodGone
 from userruntime.kube.api import Api
 from userruntime.kube.exec import open_exec
 from userruntime.kube.resources import PODS
 from userruntime.mounts.planner import HostMount
 from userruntime.pod.config import read_config
-from userruntime.pod.observed import main_container, read_host_mounts
+from userruntime.pod.observed import main_container, read_host_mounts, read_pod
 
 _POLL_SECONDS = 0.02
+_LAST_OUTPUT_SECONDS = 1
 _QUICK_POLLS = 100
 _SLOW_POLL_SECONDS = 0.5
+
+
+class Running(Protocol):
+    def fail(self, error: Exception) -> None: ...
 
 
 class Layout(NamedTuple):
@@ -57,6 +63,9 @@ class Pod:
         self.name = runtime.metadata.name
         self.uid = uid
         self.holds = Holds(api, background, runtime, uid, hold_seconds)
+        self.holds.on_gone = self._on_gone  # which also keeps this object while it is held
+        self.commands: WeakSet[Running] = WeakSet()
+        self._interrupter: asyncio.Task[None] | None = None
         self.slots = Slots()
         open_shell = partial(self.open_shell, forks=False)
         self.killer = Killer(self.name, open_shell, background, lambda: self.slots.in_use)
@@ -82,6 +91,21 @@ class Pod:
         if "deletionTimestamp" in body["metadata"] and not may_be_stopping:
             raise PodGone(self.name)
         return body
+
+    def _on_gone(self) -> None:
+        if not self._interrupter or self._interrupter.done():
+            self._interrupter = self.background.keep(asyncio.create_task(self._interrupt()))
+
+    async def _interrupt(self) -> None:
+        """A connection can outlive its container. A command may still finish while that stops."""
+        try:
+            has_ended = read_pod(await self.check(may_be_stopping=True)).finished
+        except ClientError as error:
+            has_ended = isinstance(error, PodGone)
+        await asyncio.sleep(_LAST_OUTPUT_SECONDS)
+        if has_ended and (why := self.holds.why_gone):
+            for command in list(self.commands):
+                command.fail(Interrupted(*why))
 
     async def connector(self) -> Connect:
         container = (await self.layout()).container

@@ -1,7 +1,7 @@
 """A handle on one pod of a runtime."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from userruntime.api.runtime import UserRuntime
@@ -9,6 +9,7 @@ from userruntime.client import directories, launch, ports, processes, transfer
 from userruntime.client.commands import DEFAULT_OUTPUT_LIMIT, Command, Completed, command_line
 from userruntime.client.deadline import Deadline
 from userruntime.client.directories import FileInfo
+from userruntime.client.holds import Holding
 from userruntime.client.pod import Pod
 from userruntime.client.processes import ProcessOutput
 from userruntime.files.content import Content
@@ -41,9 +42,17 @@ class Runtime:
     def __repr__(self) -> str:
         return f"<Runtime {self.namespace}/{self.name}, pod {self.pod_uid}>"
 
-    def hold(self) -> AbstractAsyncContextManager[None]:
-        """Keeps the pod from an idle stop, and puts off rollouts and restarts."""
-        return self._pod.holds.hold()
+    @asynccontextmanager
+    async def hold(self) -> AsyncIterator[Holding]:
+        """Keeps the pod from an idle stop, and puts off rollouts, restarts and evictions.
+
+        If the pod goes all the same, the block raises HoldLost at its end.
+        """
+        holding = Holding(self._pod.holds)
+        async with self._pod.holds.hold(is_lasting=True):
+            yield holding
+            if holding.lost:
+                raise holding.lost
 
     async def mounts(self) -> tuple[HostMount, ...]:
         return (await self._pod.layout()).host_mounts

@@ -4,16 +4,19 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
+from userruntime.api.holds import standing_holds
 from userruntime.api.meta import READY, STALLED, UP_TO_DATE, Condition, find_condition
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
-from userruntime.api.reasons import Reason
+from userruntime.api.reasons import ConditionReason, Reason
 from userruntime.api.runtime import Phase, RuntimeSpec, UserRuntime
 from userruntime.api.schema import Json, describe_error
 from userruntime.api.stored import read_stored
 from userruntime.api.times import parse_time
 from userruntime.errors import InvalidArgument, RuntimeFailed, RuntimeSuspended
 from userruntime.mounts.planner import requested_workspaces
-from userruntime.pod.build import restart_request
+from userruntime.pod.build import restart_is_forced, restart_request
+
+DELETED = ConditionReason("Deleted", "the UserRuntime was deleted")
 
 
 def read_runtime(body: Json) -> UserRuntime:
@@ -53,13 +56,17 @@ def refuse_if_suspended(runtime: UserRuntime) -> None:
         raise RuntimeSuspended(f"UserRuntime {runtime.metadata.name} is suspended")
 
 
+def is_observed(runtime: UserRuntime) -> bool:
+    return runtime.status.observed_generation == runtime.metadata.generation
+
+
 def usable_pod(runtime: UserRuntime, now: float) -> str | None:
     """The UID of a pod to use, or None while one is on its way. Raises if none will come."""
     refuse_if_suspended(runtime)
     status = runtime.status
     if runtime.metadata.deletion_timestamp is not None:
         return None
-    if status.observed_generation != runtime.metadata.generation or _restart_is_due(runtime, now):
+    if not is_observed(runtime) or _restart_is_due(runtime, now):
         return None
     if stalled := _holding(runtime, STALLED):
         raise RuntimeFailed(stalled.reason, stalled.message)
@@ -71,7 +78,7 @@ def starting_pod(runtime: UserRuntime) -> str | None:
     status, ready = runtime.status, find_condition(runtime.status.conditions, READY)
     is_current = (
         runtime.metadata.deletion_timestamp is None
-        and status.observed_generation == runtime.metadata.generation
+        and is_observed(runtime)
         and restart_request(runtime) in (None, status.restart_at)
         and _holding(runtime, UP_TO_DATE)
     )
@@ -93,7 +100,8 @@ def _restart_is_due(runtime: UserRuntime, now: float) -> bool:
     status = runtime.status
     if status.pod_uid is None or restart_request(runtime) in (None, status.restart_at):
         return False
-    return _holding(runtime, UP_TO_DATE) is not None and held_until(runtime) <= now
+    is_put_off = is_held(runtime, now) and not restart_is_forced(runtime)
+    return _holding(runtime, UP_TO_DATE) is not None and not is_put_off
 
 
 def sleeps(runtime: UserRuntime) -> bool:
@@ -109,6 +117,33 @@ def runs_pod(runtime: UserRuntime, pod_uid: str) -> bool:
     return status.pod_uid == pod_uid and (status.phase is Phase.RUNNING or is_starting)
 
 
+def why_gone(runtime: UserRuntime, pod_uid: str) -> ConditionReason | None:
+    """None unless this pod has been stopped or replaced, or that has begun."""
+    status, ready = runtime.status, find_condition(runtime.status.conditions, READY)
+    if runtime.metadata.deletion_timestamp is not None:
+        return DELETED
+    last = (
+        status.replacement if status.replacement and status.replacement.pod_uid == pod_uid else None
+    )
+    is_going = last and not last.completed_at and status.phase in (Phase.REPLACING, Phase.FAILED)
+    if status.pod_uid == pod_uid and not is_going:
+        return None
+    if last:
+        return ConditionReason(last.cause, last.message)
+    if ready and status.pod_uid is None:
+        is_stop = ready.reason == Reason.STOPPING and status.phase in (Phase.IDLE, Phase.SUSPENDED)
+        return ConditionReason(str(status.phase) if is_stop else ready.reason, ready.message)
+    return ConditionReason(Reason.REPLACING, "the runtime has another pod now")
+
+
+def is_held(runtime: UserRuntime, now: float) -> bool:
+    """By the operator's word, or by a hold that it has yet to see."""
+    status = runtime.status
+    is_news = runtime.metadata.annotations.get(BUSY_UNTIL) != status.busy_until
+    unseen = standing_holds(runtime) or (is_news and held_until(runtime) > now)
+    return status.pod_uid is not None and bool(status.held or unseen)
+
+
 def held_until(runtime: UserRuntime) -> float:
     try:
         return parse_time(runtime.metadata.annotations.get(BUSY_UNTIL, ""))
@@ -120,7 +155,7 @@ def progress(runtime: UserRuntime) -> str:
     ready = find_condition(runtime.status.conditions, READY)
     if runtime.metadata.deletion_timestamp is not None:
         return "it is being deleted"
-    if ready is None or runtime.status.observed_generation != runtime.metadata.generation:
+    if ready is None or not is_observed(runtime):
         return "the operator has not looked at it yet"
     return f"{ready.reason}: {ready.message}"
 

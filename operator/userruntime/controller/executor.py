@@ -3,6 +3,7 @@
 import logging
 from http import HTTPStatus
 
+from userruntime.api.names import HELD_LABEL
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.runtime import RuntimeStatus, UserRuntime
 from userruntime.api.schema import Json, Model
@@ -55,10 +56,17 @@ class Executor:
                 await self._create_pod(desired)
             case actions.DryRunPod(desired):
                 await dry_run_pod(self._api, desired)
+            case actions.StartPull(pull):
+                store = self._store
+                owner = store.parsed_profiles[pull.profile_name].metadata.uid
+                store.enqueue(await store.pulls.start(self._api, pull, owner))
             case actions.DeletePod(pod, force, grace_seconds):
                 await self._delete_pod(pod, grace_seconds, force=force)
             case actions.AdoptPod(pod):
-                await self._adopt(pod)
+                owners = [owner_reference(self._runtime)]
+                await self._patch_pod(resourceVersion=str(pod.version), ownerReferences=owners)
+            case actions.LabelPod(pod, held):
+                await self._patch_pod(uid=pod.uid, labels={HELD_LABEL: "true" if held else None})
             case actions.ConfirmNoPod():
                 if await self._api.find(PODS.path(*self._key)):
                     raise ApiError(HTTPStatus.CONFLICT, "the pod exists after all")
@@ -95,13 +103,12 @@ class Executor:
         else:
             pods.put(pod)
 
-    async def _adopt(self, pod: ObservedPod) -> None:
-        owners = [owner_reference(self._runtime)]
-        patch = {"metadata": {"resourceVersion": str(pod.version), "ownerReferences": owners}}
-        adopted = await self._api.request(
-            "PATCH", PODS.path(*self._key), patch, params=STRICT, content_type=STRATEGIC_PATCH
+    async def _patch_pod(self, **metadata: object) -> None:
+        path, patch = PODS.path(*self._key), {"metadata": metadata}
+        pod = await self._api.request(
+            "PATCH", path, patch, params=STRICT, content_type=STRATEGIC_PATCH
         )
-        self._store.pods[self._key.namespace].put(adopted)
+        self._store.pods[self._key.namespace].put(pod)
 
     async def _write_status(self, status: RuntimeStatus) -> None:
         self._store.runtimes.put(await write_status(self._api, RUNTIMES, self._runtime, status))

@@ -16,7 +16,7 @@ from userruntime.controller.runtime import RuntimeReconciler
 from userruntime.controller.store import Store
 from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.credentials import Credentials
-from userruntime.kube.resources import DATA_NODES, HOMES, NODES, PODS, PROFILES, RUNTIMES
+from userruntime.kube.resources import DATA_NODES, EVENTS, HOMES, NODES, PODS, PROFILES, RUNTIMES
 from userruntime.manager.cache import Key
 from userruntime.manager.controller import Controller
 from userruntime.manager.informer import Informer
@@ -24,6 +24,7 @@ from userruntime.manager.lease import Lease
 from userruntime.manager.metrics import count_request
 from userruntime.manager.queue import Backoff
 from userruntime.manager.serve import run, serve
+from userruntime.pod.warnings import WARNINGS
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,10 @@ async def _operate() -> None:
             Informer(api, NODES, store.nodes),
             Informer(api, DATA_NODES, store.reports),
             *(Informer(api, PODS, pods, namespace=name) for name, pods in store.pods.items()),
+            *(
+                Informer(api, EVENTS, warnings, namespace=name, field_selector=WARNINGS)
+                for name, warnings in store.warnings.items()
+            ),
         ]
         await serve(informers, partial(lease.lead, partial(run_controllers, leader_api, store)))
 

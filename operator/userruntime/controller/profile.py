@@ -31,11 +31,18 @@ class ProfileReconciler:
             return None
         if rollout.pending:
             return None  # each pending runtime enqueues this profile once it is reconciled
+        await store.pulls.clear_away(self._api, name)
+        if store.parsed_profiles.get(name) is not profile or rollout.pending:
+            return Requeue(0)
 
         status, now = current_status(store, profile), store.clock()
         if status == profile.status:
             return None
-        only_counts = status.conditions == profile.status.conditions
+        old = profile.status
+        only_counts = (status.conditions, status.working_template) == (
+            old.conditions,
+            old.working_template,
+        )
         if only_counts and now < self._counts_due_at.setdefault(name, now + _COUNTS_SECONDS):
             return Requeue(self._counts_due_at[name] - now)
         self._counts_due_at.pop(name, None)
@@ -44,13 +51,16 @@ class ProfileReconciler:
 
 
 def current_status(store: Store, profile: RuntimeProfile) -> ProfileStatus:
-    rollout = store.rollouts[profile.metadata.name]
+    name = profile.metadata.name
+    rollout, trials = store.rollouts[name], store.trials[name]
     return profile_status(
         profile,
         store.validated_profiles(),
         rollout.counts,
         slots_taken=rollout.slots_taken,
         failure=rollout.first_failure,
+        halted_by=trials.halted_by(store.trial(name)),
+        working_template=trials.working_template(profile),
         inventory=store.inventory,
         now=store.clock(),
     )

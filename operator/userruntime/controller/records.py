@@ -7,8 +7,9 @@ from typing import NamedTuple
 import orjson
 
 from userruntime.api import names
+from userruntime.api.holds import read_holds, renewal_id
 from userruntime.api.meta import READY
-from userruntime.api.runtime import Phase, UserRuntime
+from userruntime.api.runtime import Blame, Phase, UserRuntime
 from userruntime.api.schema import Json
 
 _METADATA = (
@@ -42,6 +43,10 @@ class RuntimeRecord(NamedTuple):
     is_new: bool
     """Whether it has never had a status."""
     holds_slot: bool
+    halts: tuple[str, str] | None
+    """The fingerprint of a template that is to blame for a failure, and that failure."""
+    renewals: tuple[str, ...]
+    """The present renewal of each hold."""
     phase: str
     reason: str
     quota: str | None
@@ -84,6 +89,8 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
     metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
     annotations = metadata.get("annotations", {})
     signals = {key: annotations[key] for key in _ECHOES if key in annotations}
+    holds = dict(read_holds(annotations))
+    others = {key: annotations[key] for key in (*holds, names.RESTART_NOW) if key in annotations}
     ready = (c["reason"] for c in status.get("conditions", ()) if c["type"] == READY)
     return RuntimeRecord(
         uid=metadata["uid"],
@@ -95,11 +102,19 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
         or any(status.get(_ECHOES[key]) != value for key, value in signals.items()),
         is_new="phase" not in status,
         holds_slot=status.get("replacement", {}).get("holdsSlot", False),
+        halts=_confirmed_failure(status.get("templateFailure", {})),
+        renewals=tuple(renewal_id(key, hold) for key, hold in holds.items()),
         phase=intern(status.get("phase", Phase.PENDING.value)),
         reason=intern(next(ready, "")),
         quota=status.get("disk", {}).get("limit"),
-        packed=zlib.compress(orjson.dumps(_slim(body, signals)), level=1),
+        packed=zlib.compress(orjson.dumps(_slim(body, signals | others)), level=1),
     )
+
+
+def _confirmed_failure(failure: Json) -> tuple[str, str] | None:
+    if failure.get("blame") != Blame.CONFIRMED:
+        return None
+    return intern(failure["template"]), intern(f"{failure['reason']}: {failure['message']}")
 
 
 def read_profile_record(body: Json) -> ProfileRecord:

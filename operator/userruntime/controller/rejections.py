@@ -20,9 +20,11 @@ class Rejections:
     def get(self, key: Key) -> Rejection | None:
         return self._rejections.get(key)
 
-    def add(self, key: Key, desired: DesiredPod, message: str, now: float) -> None:
+    def add(
+        self, key: Key, desired: DesiredPod, message: str, now: float, *, is_refusal: bool
+    ) -> None:
         retry_at = now + self._delays.next_delay(key)
-        self._rejections[key] = Rejection(desired.fingerprints, message, retry_at)
+        self._rejections[key] = Rejection(desired.fingerprints, message, retry_at, is_refusal)
 
     def error_has_lasted(self, key: Key, now: float) -> bool:
         return now - self._failing_since.setdefault(key, now) >= _LASTING_ERROR_SECONDS

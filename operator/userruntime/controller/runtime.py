@@ -58,6 +58,7 @@ class RuntimeReconciler:
         result = decide(state)
         replacement = result.status.replacement
         rollout.reserve_slot(key, replacement is not None and replacement.holds_slot)
+        store.record(key, record.profile_name, result)
         self._set_rollout_state(key, record, rollout_state(result), failure_message(result.status))
 
         # Never act on a cache that may have missed a write. Nobody has acted on a new runtime yet.
@@ -83,18 +84,27 @@ class RuntimeReconciler:
         profiles = store.validated_profiles()
         profile = profiles.valid.get(record.profile_name)
         rollout = store.rollouts[record.profile_name]
+        pod = store.pod(key)
+        warning = store.setup_failures.get(pod.uid) if pod else None
         return ObservedState(
             now=store.clock(),
             settings=store.settings,
             profiles=profiles,
             runtime=record.parse(),
-            pod=store.pod(key),
+            pod=pod,
             deleted_pod=store.deleted_pods.get(key),
             home=store.home_index.get(record.user),
             inventory=store.inventory,
             nodes=store.node_index,
             free_slots=rollout.free_slots(profile.spec.rollout) if profile else 0,
             rejection=self._rejections.get(key),
+            setup_failure=warning.message if warning else None,
+            trial=store.trial(record.profile_name),
+            pulls=store.pulls,
+            kept_places=store.places.kept,
+            contested_nodes=store.places.contested,
+            leading_since=store.leading_since,
+            renewals_seen_at=store.renewals_seen_at.get(key, {}),
         )
 
     def _set_rollout_state(
@@ -132,7 +142,8 @@ class RuntimeReconciler:
                     raise
                 store.cache_is_current.discard(key)
             message = str(error) or "the API server does not answer"
-            self._rejections.add(key, action.desired, message, store.clock())
+            is_refusal = isinstance(error, PodRejected)
+            self._rejections.add(key, action.desired, message, store.clock(), is_refusal=is_refusal)
             store.runtime_queue.add(key, Priority.CREATE)
             return False
         if self._rejections.forget(key):

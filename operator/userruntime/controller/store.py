@@ -15,6 +15,8 @@ from userruntime.api.node import Node, read_node
 from userruntime.api.profile import MountLayout, RuntimeProfile
 from userruntime.api.schema import describe_error
 from userruntime.api.settings import Settings
+from userruntime.controller.places import PlaceTracker
+from userruntime.controller.pulls import PullTracker
 from userruntime.controller.records import (
     ProfileRecord,
     RuntimeRecord,
@@ -22,12 +24,15 @@ from userruntime.controller.records import (
     read_runtime_record,
 )
 from userruntime.controller.rollout_tracker import RolloutTracker
+from userruntime.controller.trials import TrialTracker
 from userruntime.manager.cache import Cache, Key
 from userruntime.manager.queue import Priority, WorkQueue
 from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod, read_pod
-from userruntime.reconcile.state import DeletedPod
+from userruntime.pod.warnings import PodWarning, read_warning
+from userruntime.reconcile.decide import ReconcileResult
+from userruntime.reconcile.state import DeletedPod, Trial
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +51,7 @@ class Store:
         self.profile_queue: WorkQueue[str] = WorkQueue()
 
         self.leading = False
+        self.leading_since = 0.0
         self.cache_is_current: set[Key] = set()
         """Runtimes for which the caches have every write that any operator has made.
 
@@ -63,13 +69,23 @@ class Store:
             namespace: Cache(read_pod, self._pod_changed, self.cache_is_current.clear)
             for namespace in settings.runtime_namespaces
         }
+        self.warnings = {
+            namespace: Cache(read_warning, self._warning_changed)
+            for namespace in settings.runtime_namespaces
+        }
 
         self.parsed_profiles: dict[str, RuntimeProfile] = {}
         self.home_index = HomeIndex()
         self.node_index: dict[str, Node] = {}
         self.inventory = Inventory({}, {}, settings)
         self.deleted_pods: dict[Key, DeletedPod] = {}
+        self.renewals_seen_at: dict[Key, dict[str, float]] = {}
         self.rollouts: defaultdict[str, RolloutTracker] = defaultdict(RolloutTracker)
+        self.trials: defaultdict[str, TrialTracker] = defaultdict(TrialTracker)
+        self.pulls = PullTracker(self.pods)
+        self.places = PlaceTracker()
+        self.setup_failures: dict[str, PodWarning] = {}
+        """The newest for each pod's UID."""
         self._validated = ValidatedProfiles()
         self._profiles_edited = False
         self._last_new_runtime_at = 0.0
@@ -92,6 +108,20 @@ class Store:
                     self._enqueue_profile(name)
         return self._validated
 
+    def trial(self, name: str) -> Trial | None:
+        profile = self.validated_profiles().valid.get(name)
+        return self.trials[name].trial(profile, self.parsed_profiles[name]) if profile else None
+
+    def record(self, key: Key, profile_name: str, result: ReconcileResult | None) -> None:
+        """Takes in what a decision means for other runtimes. None is for one that has gone."""
+        self.pulls.rely(key, result.pull if result else None)
+        place = result.keeps_place_on if result else None
+        self.enqueue(self.places.keep(key, place), Priority.URGENT)
+        if result and result.proves_template and (trial := self.trial(profile_name)):
+            self.trials[profile_name].proven = self._validated.valid[profile_name].template
+            if trial.is_halted:
+                self._enqueue_profile(profile_name)
+
     def status_can_wait(self, key: Key, record: RuntimeRecord) -> bool:
         """During a burst of new runtimes, creating their pods comes before writing "Pending"."""
         pod, now = self.pod(key), self.clock()
@@ -104,15 +134,17 @@ class Store:
         """Enqueues the runtimes that are next in line for the profile's free rollout slots."""
         if profile := self.validated_profiles().valid.get(profile_name):
             admitted = self.rollouts[profile_name].admit_waiting(profile.spec.rollout)
-            self._enqueue(admitted, Priority.CREATE)
+            self.enqueue(admitted, Priority.CREATE)
 
     def start_leading(self) -> None:
-        self.leading = True
+        self.leading, self.leading_since = True, self.clock()
+        for tracker in self.trials.values():
+            tracker.proven = None  # another leader may have seen a later one work
         self.cache_is_current.clear()  # the last leader's writes may not have reached us yet
         for name in sorted({*self.parsed_profiles, *self.rollouts}):
             self._enqueue_profile(name)
 
-    def _enqueue(self, keys: Iterable[Key], priority: Priority = Priority.ROUTINE) -> None:
+    def enqueue(self, keys: Iterable[Key], priority: Priority = Priority.ROUTINE) -> None:
         for key in keys:
             self.runtime_queue.add(key, priority)
 
@@ -120,9 +152,9 @@ class Store:
         """The profile, and every runtime that depends on it."""
         rollout = self.rollouts[name]
         rollout.pending |= rollout.members
-        self._enqueue(sorted(rollout.members))
+        self.enqueue(sorted(rollout.members))
         for pods in self.pods.values():  # a pod's runtime may name another profile by now
-            self._enqueue(key for key, pod in pods.records.items() if pod.profile_name == name)
+            self.enqueue(key for key, pod in pods.records.items() if pod.profile_name == name)
         self.profile_queue.add(name)
 
     def _validate_profiles(self) -> ValidatedProfiles:
@@ -144,6 +176,8 @@ class Store:
     ) -> None:
         if not old or not new or old.validation_input != new.validation_input:
             self._profiles_edited = True
+            if not old or not new or old.uid != new.uid:
+                self.trials[key.name].proven = None
         elif not self._profiles_edited and key.name in self.parsed_profiles:
             self.parsed_profiles[key.name] = RuntimeProfile.model_validate(new.body)  # new counts
         self.profile_queue.add(key.name)
@@ -153,6 +187,7 @@ class Store:
     ) -> None:
         if old and (new is None or (old.uid, old.profile_name) != (new.uid, new.profile_name)):
             self.rollouts[old.profile_name].remove(key)
+            self.record(key, old.profile_name, None)
             self.cache_is_current.discard(key)
             self.profile_queue.add(old.profile_name)
             if others := tuple(k for k in self._runtimes_of_user.pop(old.user) if k != key):
@@ -162,6 +197,11 @@ class Store:
             if key not in rollout.members:
                 self._runtimes_of_user[new.user] = (*self._runtimes_of_user.get(new.user, ()), key)
             rollout.observe(key, stopped=new.stopped, holds_slot=new.holds_slot)
+        self._follow_template_failure(key, old, new)
+        seen_at = self.renewals_seen_at.pop(key, {})
+        if new and new.renewals:
+            now = self.clock()
+            self.renewals_seen_at[key] = {id_: seen_at.get(id_, now) for id_ in new.renewals}
 
         if new and new.is_new:
             self._last_new_runtime_at = self.clock()
@@ -170,7 +210,27 @@ class Store:
         else:
             self.runtime_queue.discard(key)  # nothing drains a standby's queue
 
+    def _follow_template_failure(
+        self, key: Key, old: RuntimeRecord | None, new: RuntimeRecord | None
+    ) -> None:
+        before, after = ({r.profile_name: r.halts} if r and r.halts else {} for r in (old, new))
+        for name in before | after if before != after else ():
+            if self.trials[name].observe(key, before.get(name), after.get(name)):
+                self._enqueue_profile(name)
+
+    def _warning_changed(self, key: Key, old: PodWarning | None, new: PodWarning | None) -> None:
+        if new and new.message:
+            self.setup_failures[new.pod_uid] = new
+            if self.runtimes.get(runtime := Key(key.namespace, new.pod_name)):
+                self.runtime_queue.add(runtime, Priority.ROUTINE)
+        elif old and self.setup_failures.get(old.pod_uid) is old:
+            del self.setup_failures[old.pod_uid]
+
     def _pod_changed(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> None:
+        self.enqueue(self.pulls.pod_changed(key, old, new), Priority.CREATE)
+        self.enqueue(self.places.pod_changed(key, old, new), Priority.URGENT)
+        if new and new.pulls_for:
+            self.profile_queue.add(new.pulls_for)
         deleted = self.deleted_pods
         if new:
             deleted.pop(key, None)
@@ -187,7 +247,7 @@ class Store:
     def _home_changed(self, _: Key, old: Home | None, new: Home | None) -> None:
         self.home_index.update(old, new)
         for home in filter(None, (old, new)):
-            self._enqueue(self._runtimes_of_user.get(home.user, ()), Priority.CREATE)
+            self.enqueue(self._runtimes_of_user.get(home.user, ()), Priority.CREATE)
 
     def _node_changed(self, key: Key, old: Node | None, new: Node | None) -> None:
         if new:
@@ -206,7 +266,7 @@ class Store:
         self._update_inventory()
         if old and new and _without_users(old) == _without_users(new):
             for user in old.users ^ new.users:
-                self._enqueue(self._runtimes_of_user.get(user, ()))
+                self.enqueue(self._runtimes_of_user.get(user, ()))
             return
         for runtime, record in self.runtimes.records.items():
             pod = self.pod(runtime)
@@ -227,6 +287,8 @@ def _without_users(report: NodeReport) -> object:
 
 
 def _priority(old: RuntimeRecord | None, new: RuntimeRecord | None) -> Priority:
+    if old and new and old.renewals != new.renewals:
+        return Priority.URGENT
     if new is None or not new.unobserved or (old and old.intent == new.intent):
         return Priority.ROUTINE
     return Priority.CREATE if new.is_new and old is None else Priority.URGENT

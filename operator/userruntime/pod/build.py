@@ -41,6 +41,12 @@ def restart_request(runtime: UserRuntime) -> str | None:
     return names.digest(value, 64) if value and len(value) > WORD_LIMIT else value or None
 
 
+def restart_is_forced(runtime: UserRuntime) -> bool:
+    """restart-now repeats the value of restart-at, so that it applies to no later request."""
+    annotations = runtime.metadata.annotations
+    return annotations.get(names.RESTART_NOW, "") == annotations.get(names.RESTART_AT)
+
+
 def _metadata(inherited: Json, desired: DesiredPod) -> Json:
     runtime, placement = desired.runtime, desired.placement
     config = PodConfig(
@@ -138,6 +144,12 @@ def _place(spec: Json, placement: Placement) -> None:
         for taint in _OUTAGE_TAINTS
         if taint not in chosen
     ]
+
+    if placement.preferred_node:
+        affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        field = {"key": "metadata.name", "operator": "In", "values": [placement.preferred_node]}
+        preferences = affinity.setdefault("preferredDuringSchedulingIgnoredDuringExecution", [])
+        preferences.append({"weight": 100, "preference": {"matchFields": [field]}})
 
     # A field requirement takes exactly one value.
     rules = [("In", placement.node)] if placement.node else []

@@ -27,6 +27,8 @@ class Placement:
     node: str | None = None
     avoided_nodes: tuple[str, ...] = ()
     """For a user who has no node yet."""
+    preferred_node: str | None = None
+    """On Shared storage, the one that has the old pod's room and the new pod's images."""
     node_selector: Mapping[str, str] = field(default_factory=dict)
     expects_data: bool = False
     recreated: bool = False
@@ -54,7 +56,7 @@ def desired_pod(profile: ValidProfile, runtime: UserRuntime, settings: Settings)
     spec = runtime.spec
     mounts = plan_mounts(profile, spec)
     template = copy_json(profile.template)
-    overrides = _container_overrides(spec)
+    overrides = container_overrides(spec)
     _drop_overridden(template["spec"], spec, overrides)
     inherited = profile_fingerprint(template)
     fill_placeholders(
@@ -89,7 +91,7 @@ def _check_namespace(namespace: str, profile: ValidProfile, settings: Settings) 
         raise Refusal(Reason.NAMESPACE_NOT_ALLOWED, message)
 
 
-def _container_overrides(spec: RuntimeSpec) -> Json:
+def container_overrides(spec: RuntimeSpec) -> Json:
     fields = {
         "image": spec.image,
         "command": spec.command,

@@ -62,6 +62,11 @@ def runtime_fingerprint(spec: RuntimeSpec) -> str:
     return _fingerprint({name: value for name, value in fields.items() if value is not None})
 
 
+def template_fingerprint(template: Json) -> str:
+    """Of a profile's whole template. No pod carries it."""
+    return _fingerprint(template)
+
+
 def profile_fingerprint(inherited_template: Json) -> str:
     """Covers the template less what the runtime overrides, since that cannot reach the pod."""
     return _fingerprint(inherited_template)

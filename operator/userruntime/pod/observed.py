@@ -6,17 +6,23 @@ from sys import intern
 from typing import NamedTuple
 
 from userruntime.api import names
+from userruntime.api.reasons import ConditionReason, Reason
 from userruntime.api.runtime import Exit
 from userruntime.api.schema import MESSAGE_LIMIT, WORD_LIMIT, Json
 from userruntime.api.times import parse_time
 from userruntime.mounts.planner import HostMount
 from userruntime.pod.config import PodConfig, read_config
 from userruntime.pod.fingerprints import Fingerprints
+from userruntime.pod.placeholders import containers_of
 
 _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_NO_ROOM = ("Insufficient", "Too many pods")
+_SIDECAR_WORDS = 200
 # Every pod of a profile has the same shared mounts, so keep one copy of each.
 _host_mount = lru_cache(maxsize=256)(HostMount)
+_images = lru_cache(maxsize=256)(lambda *images: images)
 
 
 class PodCondition(NamedTuple):
@@ -45,7 +51,11 @@ class ObservedPod:
     owner: OwnerReference | None
     labelled: bool
     """Whether it has our managed-by label."""
+    held: bool
+    """Whether it has the label that puts off an eviction."""
     profile_name: str | None
+    pulls_for: str | None
+    """The profile's name, if this is no runtime's pod but one that pulls images."""
     user: str | None
     """None if the pod's config annotation is missing or unreadable."""
     agent: str | None
@@ -53,6 +63,7 @@ class ObservedPod:
     host_mounts: tuple[HostMount, ...]
     fingerprints: Fingerprints
     restart_at: str | None
+    images: tuple[str, ...]
     image_edited: bool
     node_local: bool
     pinned_to: str | None
@@ -70,8 +81,10 @@ class ObservedPod:
     started: bool
     exit: Exit | None
     disruption: str | None
-    stuck: tuple[str, str] | None
-    """The kubelet's reason and message for a container that it cannot start."""
+    stuck: ConditionReason | None
+    """Why the kubelet cannot start a container, or keep a sidecar running."""
+    has_pulled: bool
+    """For a pod that pulls images: whether it has nothing left to wait for."""
     scheduled: PodCondition | None
     cleared: PodCondition | None
     disk: PodCondition | None
@@ -90,6 +103,11 @@ class ObservedPod:
     @property
     def is_ready(self) -> bool:
         return self.ready is not None and self.ready.is_true
+
+    @property
+    def waits_for_room(self) -> bool:
+        refusal = self.scheduled.message if self.scheduled and self.node is None else ""
+        return any(words in refusal for words in _NO_ROOM)
 
 
 def main_container(pod: Json, config: PodConfig | None) -> Json:
@@ -131,7 +149,9 @@ def read_pod(pod: Json) -> ObservedPod:
         created_at=parse_time(metadata["creationTimestamp"]),
         owner=OwnerReference(intern(owners[0]["kind"]), owners[0]["uid"]) if owners else None,
         labelled=labels.get(names.MANAGED_BY_LABEL) == names.MANAGER,
+        held=names.HELD_LABEL in labels,
         profile_name=_interned(labels.get(names.PROFILE_LABEL)),
+        pulls_for=labels.get(names.PULL_LABEL),
         user=config.user if config else None,
         agent=config.agent if config else None,
         host_mounts=read_host_mounts(pod, config),
@@ -141,6 +161,7 @@ def read_pod(pod: Json) -> ObservedPod:
             profile=_interned(annotations.get(names.PROFILE_FINGERPRINT)),
         ),
         restart_at=_truncated(annotations.get(names.RESTART_AT)),
+        images=_images(*(container["image"] for container in containers_of(spec))),
         image_edited=_image_edited(metadata.get("managedFields", [])),
         node_local=config is None or config.node_local,
         pinned_to=_interned(config.node if config else None),
@@ -154,7 +175,8 @@ def read_pod(pod: Json) -> ObservedPod:
         started=running or any("containerID" in container for container in containers),
         exit=_exit(status, config),
         disruption=_disruption(status, conditions.get("DisruptionTarget")),
-        stuck=_stuck(containers),
+        stuck=_crashing_sidecar(status) or _stuck(containers),
+        has_pulled=names.PULL_LABEL in labels and _has_pulled(status),
         scheduled=_condition(conditions.get("PodScheduled")),
         cleared=_condition(conditions.get(names.CLEARED_CONDITION)),
         disk=_condition(conditions.get(names.DISK_CONDITION)),
@@ -221,9 +243,39 @@ def _disruption(status: Json, target: Json | None) -> str | None:
     return f"{source.get('reason')}: {source.get('message', '')}" if source else None
 
 
-def _stuck(containers: list[Json]) -> tuple[str, str] | None:
+def _stuck(containers: list[Json]) -> ConditionReason | None:
     for container in containers:
         waiting = container["state"].get("waiting", {})
         if (reason := waiting.get("reason")) and reason not in _ROUTINE_WAITS:
-            return reason, waiting.get("message", "")
+            is_pull = reason in _PULL_FAILURES
+            return ConditionReason(
+                Reason.IMAGE_PULL_FAILED if is_pull else Reason.CONTAINER_NOT_STARTED,
+                f"{reason}: {waiting.get('message', '')}",
+            )
     return None
+
+
+def _crashing_sidecar(status: Json) -> ConditionReason | None:
+    """Only sidecars restart. One crash may be chance, so it takes two."""
+    for sidecar in status.get("initContainerStatuses", ()):
+        state = sidecar["state"]
+        end = state.get("terminated") or sidecar.get("lastState", {}).get("terminated")
+        crashes = sidecar.get("restartCount", 0) + ("running" not in state)
+        if end and crashes >= 2 and not sidecar.get("ready") and status["phase"] != "Failed":
+            message = f"sidecar {sidecar['name']} keeps exiting with code {end['exitCode']}"
+            words = end.get("message", "").strip()[-_SIDECAR_WORDS:] or end.get("reason", "")
+            return ConditionReason(Reason.CRASH_LOOP, f"{message}: {words}")
+    return None
+
+
+def _has_pulled(status: Json) -> bool:
+    """A pod that the kubelet turned away never will, so that ends the wait too."""
+    states = [
+        container["state"]
+        for container in status.get("containerStatuses", ())
+        if container["name"].startswith(names.PULL_CONTAINER_PREFIX)
+    ]
+    # Any other wait, such as CreateContainerError, comes after the pull.
+    waits = (state.get("waiting", {}).get("reason") for state in states)
+    pulling = any(wait in (*_ROUTINE_WAITS, *_PULL_FAILURES) for wait in waits)
+    return status.get("phase") == "Failed" or (bool(states) and not pulling)

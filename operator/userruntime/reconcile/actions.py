@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from userruntime.api.runtime import Replacement, RuntimeStatus
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.observed import ObservedPod
+from userruntime.pod.pull import Pull
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,13 @@ class DryRunPod:
     """Fails unless the API server would take this pod, unaltered, in place of the present one."""
 
     desired: DesiredPod
+
+
+@dataclass(frozen=True, slots=True)
+class StartPull:
+    """Creates the pod that pulls images, unless another runtime just has."""
+
+    pull: Pull
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +48,14 @@ class AdoptPod:
     """Makes the runtime the owner of an orphaned pod."""
 
     pod: ObservedPod
+
+
+@dataclass(frozen=True, slots=True)
+class LabelPod:
+    """Adds or removes the label of a held pod."""
+
+    pod: ObservedPod
+    held: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +96,10 @@ class RecordWarning:
 Action = (
     CreatePod
     | DryRunPod
+    | StartPull
     | DeletePod
     | AdoptPod
+    | LabelPod
     | ConfirmNoPod
     | CreateHome
     | WriteStatus

@@ -1,13 +1,14 @@
 """One reconcile as a pure function: from the observed state to actions, a status and a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from userruntime.api.profile import Lifecycle, Rollout
 from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
-from userruntime.api.runtime import Replacement, RuntimeStatus, UserRuntime
+from userruntime.api.runtime import Replacement, RuntimeStatus, TemplateFailure, UserRuntime
 from userruntime.pod.build import restart_request
 from userruntime.pod.observed import ObservedPod
+from userruntime.pod.pull import Pull
 from userruntime.reconcile.actions import (
     Action,
     AdoptPod,
@@ -15,12 +16,15 @@ from userruntime.reconcile.actions import (
     CreateHome,
     CreatePod,
     DeletePod,
+    LabelPod,
     RecordEvent,
+    StartPull,
     WriteStatus,
 )
 from userruntime.reconcile.disk import disk_warnings
 from userruntime.reconcile.fencing import find_lost_pod, old_pod_killed_at
 from userruntime.reconcile.health import STARTING, pod_health
+from userruntime.reconcile.holds import guard_eviction
 from userruntime.reconcile.lifecycle import Activity, read_activity
 from userruntime.reconcile.pacing import BlockedBy
 from userruntime.reconcile.placement import (
@@ -30,6 +34,7 @@ from userruntime.reconcile.placement import (
     placed_pod,
     require_data_accounted_for,
 )
+from userruntime.reconcile.places import place_kept_until, still_gives_way
 from userruntime.reconcile.replacement import (
     ongoing_replacement,
     remove_pod,
@@ -40,6 +45,7 @@ from userruntime.reconcile.running import running_step
 from userruntime.reconcile.state import ObservedState
 from userruntime.reconcile.status import available_at, next_status
 from userruntime.reconcile.step import Step
+from userruntime.reconcile.trial import judge
 
 _STOPPED = {
     Reason.IDLE: "stopped after its idle timeout; a new last-active annotation wakes it",
@@ -58,6 +64,10 @@ class ReconcileResult:
     status: RuntimeStatus
     """As it will be once the actions have run."""
     blocked_by: BlockedBy | None = None
+    proves_template: bool = False
+    pull: Pull | None = None
+    """The pull that the runtime relies on, whose pod must stay."""
+    keeps_place_on: str | None = None
     requeue_at: float | None = None
 
 
@@ -79,30 +89,65 @@ def decide(state: ObservedState) -> ReconcileResult:
 
     profile = state.profiles.valid.get(runtime.spec.profile_name)
     lifecycle = profile.spec.lifecycle if profile else Lifecycle()
-    min_ready_seconds = (profile.spec.rollout if profile else Rollout()).min_ready_seconds
-    activity = read_activity(runtime, state.pod, lifecycle, now)
-
-    step = _next_step(state, activity)
+    rollout = profile.spec.rollout if profile else Rollout()
+    activity = read_activity(state, lifecycle)
+    pod = state.pod
+    is_live = pod and not pod.terminating and _ownership(pod, runtime) is _Ownership.OWNED
+    verdict = judge(state, pod if is_live else None, is_stopped=activity.stopped is not None)
+    if verdict.falls_back:
+        state = replace(state, falls_back=True)
+        step = _on_fallback(state, _next_step(state, activity), verdict.failure)
+    else:
+        step = _next_step(state, activity)
     if not step.write_status:
-        return ReconcileResult(actions=step.before, status=runtime.status)
+        if verdict.failure == runtime.status.template_failure:
+            place = _place(state, runtime.status)
+            return ReconcileResult(actions=step.before, status=runtime.status, keeps_place_on=place)
+        step = replace(step, pod=pod if is_live else None, before=())  # record the failure first
 
-    status = next_status(state, activity, step, min_ready_seconds)
+    guard = guard_eviction(state, step.pod, activity.holds, rollout)
+    status = next_status(state, activity, step, guard, verdict.failure, rollout.min_ready_seconds)
     # Write even an unchanged status before a delete: the write fails if our cache is stale.
     deletes = any(isinstance(action, DeletePod) for action in step.after)
     first_delete = deletes and state.pod is not None and not state.pod.terminating
     write = (WriteStatus(status),) if first_delete or status != runtime.status else ()
+    stays = step.pod if step.pod and not step.pod.terminating and not deletes else None
+    label = (LabelPod(stays, guard.is_up),) if stays and stays.held != guard.is_up else ()
+    pull = verdict.pull or step.pull
+    start = (StartPull(pull),) if pull and state.pulls and not state.pulls.progress(pull) else ()
 
-    timers = [*step.requeue_at, activity.idle_at]
+    timers = [*step.requeue_at, *verdict.requeue_at, activity.idle_at, activity.holds.until]
+    timers += (guard.until, place_kept_until(state, status))
     if lost := find_lost_pod(state):
         timers.append(lost.killed_at)
     if status.replacement and status.replacement.completed_at is None:
-        timers.append(available_at(status.conditions, min_ready_seconds))
+        timers.append(available_at(status.conditions, rollout.min_ready_seconds))
+    warnings = disk_warnings(runtime.status, status)
     return ReconcileResult(
-        actions=(*step.before, *write, *step.after, *disk_warnings(runtime.status, status)),
+        actions=(*step.before, *start, *label, *write, *step.after, *warnings),
         status=status,
         blocked_by=step.blocked_by,
+        proves_template=verdict.is_proven,
+        pull=pull,
+        keeps_place_on=_place(state, status),
         requeue_at=min((at for at in timers if at is not None and at > now), default=None),
     )
+
+
+def _place(state: ObservedState, status: RuntimeStatus) -> str | None:
+    return (
+        status.replacement.node if status.replacement and place_kept_until(state, status) else None
+    )
+
+
+def _on_fallback(state: ObservedState, step: Step, failure: TemplateFailure | None) -> Step:
+    """Says why the pod is not on the profile's template, unless it has a worse problem."""
+    if step.outdated and step.blocked_by is not BlockedBy.HALT:
+        return step
+    how = f"here ({failure.reason}: {failure.message})" if failure else "for another runtime"
+    message = f"the new template of RuntimeProfile {state.runtime.spec.profile_name} failed {how}"
+    outdated = ConditionReason(Reason.TEMPLATE_FAILED, message)
+    return replace(step, outdated=outdated, blocked_by=None if failure else BlockedBy.HALT)
 
 
 def _next_step(state: ObservedState, activity: Activity) -> Step:
@@ -187,6 +232,8 @@ def _start(state: ObservedState) -> Step:
         require_data_accounted_for(state, desired)
     except Refusal as refusal:
         return Step(ready=refusal.condition)
+    if waiting_for_room := still_gives_way(state, desired.placement.node):
+        return Step(ready=waiting_for_room, requeue_at=(state.now + 1,))
     if (rejection := state.rejection_of(desired)) and state.now < rejection.retry_at:
         problem = ConditionReason(Reason.POD_REJECTED, rejection.message)
         return Step(ready=problem, outdated=problem, requeue_at=(rejection.retry_at,))
@@ -217,8 +264,8 @@ def _stop_for_move(
     state: ObservedState, pod: ObservedPod | None, activity: Activity, target: str
 ) -> Step:
     in_use = pod and pod.uid == state.runtime.status.pod_uid and not pod.terminating
-    if pod and in_use and pod.is_ready and state.now < activity.held_until:
-        return Step(ready=pod_health(state, pod), pod=pod, requeue_at=(activity.held_until,))
+    if pod and in_use and pod.is_ready and state.now < activity.holds.until:
+        return Step(ready=pod_health(state, pod), pod=pod, awaits_hold=True)
     message = f"the user is being moved to {target}; if the move was interrupted, run it again"
     return _stop(state, pod, ConditionReason(Reason.MOVING, message))
 

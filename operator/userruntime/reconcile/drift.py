@@ -6,7 +6,7 @@ from typing import NamedTuple
 from userruntime.api.reasons import Cause, ClearanceReason
 from userruntime.api.times import parse_duration
 from userruntime.mounts.planner import revoked_access
-from userruntime.pod.build import restart_request
+from userruntime.pod.build import restart_is_forced, restart_request
 from userruntime.pod.compare import describe_mount_changes, find_tampering
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.observed import ObservedPod
@@ -20,6 +20,7 @@ class Drift(NamedTuple):
     cause: Cause
     message: str
     due_at: float = 0
+    ignores_holds: bool = False
 
 
 def find_drifts(
@@ -34,10 +35,13 @@ def find_drifts(
         yield Drift(Cause.SPEC_CHANGED, mounts or "the UserRuntime's spec changed")
     if elsewhere := misplacement(pod, desired.placement):
         yield Drift(Cause.HOME_MOVED if pod.node_local else Cause.PROFILE_CHANGED, elsewhere)
+    if state.falls_back and has.profile != wants.profile and _has_failed(state, pod):
+        yield Drift(Cause.ROLLED_BACK, "the pod goes back to the last template that worked")
     if revoked:
         yield Drift(Cause.ACCESS_REVOKED, mounts or revoked)
     if restart_request(state.runtime) not in (None, pod.restart_at):
-        yield Drift(Cause.RESTART_REQUESTED, "a restart was requested")
+        is_forced = restart_is_forced(state.runtime)
+        yield Drift(Cause.RESTART_REQUESTED, "a restart was requested", ignores_holds=is_forced)
     if has.mounts != wants.mounts or has.profile != wants.profile:
         message = mounts or f"the template of RuntimeProfile {profile.name} changed"
         yield Drift(Cause.PROFILE_CHANGED, message)
@@ -46,6 +50,13 @@ def find_drifts(
         yield Drift(Cause.LIFETIME_REACHED, f"the pod is older than {lifetime}", due_at)
     if pod.cleared and pod.cleared.reason == ClearanceReason.CLEARED_LATE:
         yield Drift(Cause.CLEARED_LATE, pod.cleared.message)
+
+
+def _has_failed(state: ObservedState, pod: ObservedPod) -> bool:
+    """Whether it has never been ready, or will not be again."""
+    status = state.runtime.status
+    was_ready = status.pod_uid == pod.uid and status.first_ready_at is not None
+    return not pod.is_ready and (pod.stuck is not None or not was_ready)
 
 
 def find_revocation(state: ObservedState, pod: ObservedPod) -> str | None:

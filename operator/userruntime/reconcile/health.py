@@ -7,8 +7,6 @@ from userruntime.reconcile.placement import node_outage
 from userruntime.reconcile.state import ObservedState
 
 _AGENT_OVERDUE_SECONDS = 10
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-
 
 RUNNING = ConditionReason(Reason.RUNNING, "the pod is ready")
 STARTING = ConditionReason(Reason.STARTING, "the pod is starting; if this lasts, see its Events")
@@ -24,7 +22,9 @@ def pod_health(state: ObservedState, pod: ObservedPod) -> ConditionReason:
     if pod.scheduled and not pod.scheduled.is_true:
         return ConditionReason(Reason.UNSCHEDULABLE, pod.scheduled.message)
     if pod.stuck:
-        return _stuck(state, pod, *pod.stuck)
+        return first_words(state, READY, pod.stuck, pod)
+    if (failure := state.setup_failure) and not pod.started:
+        return first_words(state, READY, ConditionReason(Reason.SETUP_FAILED, failure), pod)
     if (overdue_at := agent_overdue_at(pod)) and state.now >= overdue_at:
         message = f"no node agent has cleared the pod; check that one runs on {pod.node}"
         return ConditionReason(Reason.WAITING_FOR_NODE_AGENT, message)
@@ -40,13 +40,13 @@ def agent_overdue_at(pod: ObservedPod) -> float | None:
     return None
 
 
-def _stuck(state: ObservedState, pod: ObservedPod, reason: str, message: str) -> ConditionReason:
-    if reason not in _PULL_FAILURES:
-        return ConditionReason(Reason.CONTAINER_NOT_STARTED, f"{reason}: {message}")
-    # The kubelet alternates between the error and its back-off. Keep the first message, or
-    # every switch would cost a status write.
+def first_words(
+    state: ObservedState, kind: str, problem: ConditionReason, pod: ObservedPod
+) -> ConditionReason:
+    """The kubelet rewords a problem at each retry, and every change would cost a status write."""
     status = state.runtime.status
-    last = find_condition(status.conditions, READY)
-    if last and last.reason == Reason.IMAGE_PULL_FAILED and status.pod_uid == pod.uid:
+    last = find_condition(status.conditions, kind)
+    is_known = last and last.reason == problem.reason and status.pod_uid == pod.uid
+    if last and is_known and problem.reason != Reason.CONTAINER_NOT_STARTED:
         return ConditionReason(last.reason, last.message)
-    return ConditionReason(Reason.IMAGE_PULL_FAILED, f"{reason}: {message}")
+    return problem

@@ -22,6 +22,8 @@ class BlockedBy(Enum):
     PAUSE = "the rollout to be resumed"
     NODE = "its node to be ready and uncordoned"
     SLOT = "a slot in the rollout"
+    IMAGE = "its node to pull the new image"
+    HALT = "the halted rollout"
 
 
 class _Policy(NamedTuple):
@@ -54,19 +56,29 @@ def budget(rollout: Rollout, active_runtimes: int) -> int:
 
 
 def find_wait(
-    state: ObservedState, pod: ObservedPod, drift: Drift, rollout: Rollout, held_until: float
+    state: ObservedState,
+    pod: ObservedPod,
+    drift: Drift,
+    rollout: Rollout,
+    *,
+    held_until: float,
+    lacks_image: bool,
 ) -> Wait | None:
     """None if the replacement may begin now."""
     if _is_unusable(state, pod):
         return None
     now, policy, unusable_at = state.now, _POLICIES[drift.cause], _unusable_at(state, pod)
+    if drift.cause is Cause.PROFILE_CHANGED and state.falls_back:
+        return Wait(BlockedBy.HALT, unusable_at)
     if policy.can_be_put_off:
         if rollout.paused:
             return Wait(BlockedBy.PAUSE, unusable_at)
         node = state.nodes.get(pod.node or "")
         if node is None or node.cordoned or not node.ready:
             return Wait(BlockedBy.NODE, unusable_at)
-    if policy.waits_for_hold:
+    if lacks_image:
+        return Wait(BlockedBy.IMAGE, unusable_at)
+    if policy.waits_for_hold and not drift.ignores_holds:
         held_since = state.runtime.status.held_since or now
         if now < (end := min(held_until, held_since + parse_duration(rollout.busy_deadline))):
             return Wait(BlockedBy.HOLD, min(end, unusable_at or end))

@@ -14,6 +14,8 @@ def placed_pod(state: ObservedState) -> DesiredPod:
     """The pod that the runtime should have, and where. Raises Refusal if it can have none."""
     runtime = state.runtime
     profile = state.profiles.require(runtime.spec.profile_name)
+    if state.falls_back and state.trial and state.trial.fallback:
+        profile = state.trial.fallback
     desired = desired_pod(profile, runtime, state.settings)
     node_local = profile.spec.storage == "NodeLocal"
     home = state.home if node_local else None
@@ -34,6 +36,7 @@ def placed_pod(state: ObservedState) -> DesiredPod:
     placement = Placement(
         node=pinned_to,
         avoided_nodes=state.inventory.without_share(profile) if free_to_choose else (),
+        preferred_node=last.node if last and not last.completed_at and not pinned_to else None,
         node_selector=state.settings.data_node_selector,
         expects_data=moved or ran_on_these_mounts,
         recreated=last is not None and last.cause == Cause.CLEARED_LATE and not last.completed_at,

@@ -76,6 +76,14 @@ def retry_without_pod_at(last: Replacement) -> float:
     return min(last.not_before or 0, last.started_at + _LONGEST_BACK_OFF[Cause.POD_DELETED])
 
 
+def own_exit(pod: ObservedPod) -> str | None:
+    """How a container ended, with its last words, unless the node or an eviction ended it."""
+    end = pod.exit
+    if end is None or pod.disruption or (end.exit_code, end.reason) == _LOST_WITH_NODE:
+        return None
+    return ": ".join(filter(None, (_how_it_ended(pod), end.message[-_LAST_WORDS_CHARACTERS:])))
+
+
 def _how_it_ended(pod: ObservedPod) -> str:
     if pod.disruption or not pod.exit:
         return pod.disruption or "the pod ended"

@@ -7,6 +7,7 @@ from userruntime.api.meta import DATA_NODES_REPORTED, READY, STALLED, UP_TO_DATE
 from userruntime.api.profile import ProfileStatus, RuntimeProfile
 from userruntime.api.reasons import FINAL_REASONS, Cause, ConditionReason, ProfileReason, Reason
 from userruntime.api.runtime import Phase, RuntimeStatus
+from userruntime.api.schema import Json, Open
 from userruntime.mounts.inventory import Inventory, describe_awaited
 from userruntime.mounts.profiles import ValidatedProfiles, ValidProfile
 from userruntime.reconcile.decide import ReconcileResult
@@ -23,7 +24,7 @@ class Progress(Enum):
     FAILED_IN_SLOT = auto()
     """Failed, and counts against maxUnavailable."""
     REJECTED = auto()
-    """Keeps its old pod, because the profile's new one cannot be made."""
+    """Stays on its old template, because the profile's new pod cannot be made or has failed."""
     STOPPED = auto()
 
 
@@ -43,16 +44,22 @@ def rollout_state(result: ReconcileResult) -> RolloutState:
     crashing = unfinished and unfinished.cause == Cause.POD_ENDED and unfinished.failures > 1
     ready = find_condition(status.conditions, READY)
     is_ready = ready is not None and ready.status == "True"
-    if crashing or any(condition.reason in FINAL_REASONS for condition in status.conditions):
+    lost_place = (
+        unfinished and unfinished.holds_slot and ready and ready.reason == Reason.UNSCHEDULABLE
+    )
+    if crashing or lost_place or any(c.reason in FINAL_REASONS for c in status.conditions):
         if last and last.holds_slot:
             return Progress.FAILED_IN_SLOT
         return Progress.REJECTED if is_ready and not crashing else Progress.FAILED
+    if is_ready and any(c.reason == Reason.TEMPLATE_FAILED for c in status.conditions):
+        return Progress.REJECTED
     return Progress.UPDATED if is_ready and not unfinished else Progress.UPDATING
 
 
 def failure_message(status: RuntimeStatus) -> str:
     """What the profile's status says about this runtime, if it has failed."""
-    messages = (c.message for c in status.conditions if c.reason in FINAL_REASONS)
+    reasons = (*FINAL_REASONS, Reason.UNSCHEDULABLE, Reason.TEMPLATE_FAILED)
+    messages = (c.message for c in status.conditions if c.reason in reasons)
     return next(messages, status.replacement.message if status.replacement else "")
 
 
@@ -63,10 +70,12 @@ def profile_status(
     *,
     slots_taken: int,
     failure: str | None,
+    halted_by: str | None,
+    working_template: Json | None,
     inventory: Inventory,
     now: float,
 ) -> ProfileStatus:
-    """`failure` names one failed runtime and its cause."""
+    """`failure` names a failed runtime and its cause; `halted_by` one that the template failed."""
     name = profile.metadata.name
     valid = profiles.valid.get(name)
     if valid is None:
@@ -74,6 +83,11 @@ def profile_status(
         wanted = {READY: (False, problem), UP_TO_DATE: (False, problem), STALLED: (True, problem)}
     else:
         rollout = _rollout(valid, counts, slots_taken, failure)
+        if halted_by:
+            message = (
+                f"pods get the last template that worked, since the new one failed {halted_by}"
+            )
+            rollout = ConditionReason(ProfileReason.HALTED, message)
         wanted = {
             READY: (True, ConditionReason(ProfileReason.VALID, "the profile is valid")),
             UP_TO_DATE: (rollout.reason == ProfileReason.COMPLETE, rollout),
@@ -91,6 +105,7 @@ def profile_status(
             profile.status.conditions, wanted, generation=generation, now=now
         ),
         accepted=valid.layout if valid else profile.status.accepted,
+        working_template=Open.model_validate(working_template) if working_template else None,
         closed_nodes=(valid and inventory.closed_to_new_users(valid)) or None,
         runtimes=counts.total(),
         updated=counts[Progress.UPDATED],
@@ -114,6 +129,8 @@ def _rollout(
         return ConditionReason(
             ProfileReason.PROGRESSING, f"replacing pods, at most {slots} at a time"
         )
+    if counts[BlockedBy.IMAGE]:
+        return ConditionReason(ProfileReason.PROGRESSING, "pulling the new image")
     if counts[BlockedBy.HOLD]:
         return ConditionReason(ProfileReason.HELD, "the remaining runtimes are busy")
     if counts[BlockedBy.NODE]:
@@ -126,4 +143,4 @@ def _rollout(
 def _only_failures(counts: Counter[RolloutState]) -> bool:
     """Nothing is left to try, and some of what was tried failed."""
     failed = counts[Progress.FAILED_IN_SLOT] + counts[Progress.REJECTED]
-    return failed > 0 and not counts[BlockedBy.SLOT]
+    return failed > 0 and not counts[BlockedBy.SLOT] + counts[BlockedBy.IMAGE]

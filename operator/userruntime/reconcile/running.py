@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+from userruntime.api.meta import UP_TO_DATE
 from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
 from userruntime.pod.fingerprints import runtime_fingerprint
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import DryRunPod, RecordEvent
 from userruntime.reconcile.drift import Drift, find_drifts, find_revocation
-from userruntime.reconcile.health import RUNNING, agent_overdue_at, pod_health
+from userruntime.reconcile.health import RUNNING, agent_overdue_at, first_words, pod_health
 from userruntime.reconcile.lifecycle import Activity
-from userruntime.reconcile.pacing import REVOCATION_SECONDS, Wait, find_wait, takes_slot
+from userruntime.reconcile.pacing import REVOCATION_SECONDS, BlockedBy, Wait, find_wait, takes_slot
 from userruntime.reconcile.placement import placed_pod
+from userruntime.reconcile.places import must_give_way, rivals_leave_by
+from userruntime.reconcile.pulling import check_pull, waits_for_pull
 from userruntime.reconcile.replacement import (
     new_replacement,
     ongoing_replacement,
@@ -22,6 +25,8 @@ from userruntime.reconcile.step import Step
 
 
 def running_step(state: ObservedState, pod: ObservedPod, activity: Activity) -> Step:
+    if must_give_way(state, pod):
+        return Step(ready=pod_health(state, pod), after=remove_pod(state, pod))
     revoked = find_revocation(state, pod)
     if not revoked:
         return _check_drift(state, pod, activity, revoked)
@@ -46,6 +51,7 @@ def _check_drift(
 
     timers = [agent_overdue_at(pod)]
     waiting: tuple[Drift, Wait] | None = None
+    pulling = check_pull(state, pod, desired)
     for drift in find_drifts(state, pod, desired, revoked):
         if drift.due_at > state.now:
             timers.append(drift.due_at)
@@ -56,10 +62,19 @@ def _check_drift(
             retry = (DryRunPod(desired),) if state.now >= rejection.retry_at else ()
             step = _keep_outdated(state, pod, problem)
             return replace(step, after=retry, requeue_at=(rejection.retry_at,))
-        wait = find_wait(state, pod, drift, desired.profile.spec.rollout, activity.held_until)
+        wait = find_wait(
+            state,
+            pod,
+            drift,
+            desired.profile.spec.rollout,
+            held_until=activity.holds.until,
+            lacks_image=bool(
+                pulling and not pulling.is_done and waits_for_pull(pod, desired, drift)
+            ),
+        )
         if wait is None:
             step = _begin_replacement(state, pod, drift, paced=takes_slot(state, pod, drift))
-            return replace(step, before=(DryRunPod(desired),))
+            return replace(step, before=(DryRunPod(desired),), pull=pulling and pulling.pull)
         timers.append(wait.until)
         waiting = waiting or (drift, wait)
 
@@ -68,7 +83,14 @@ def _check_drift(
         return step
     drift, wait = waiting
     message = f"{drift.message}; the pod waits for {wait.blocked_by.value}"
-    return replace(step, outdated=ConditionReason(drift.cause, message), blocked_by=wait.blocked_by)
+    step = replace(step, outdated=ConditionReason(drift.cause, message), blocked_by=wait.blocked_by)
+    if pulling is None or wait.blocked_by in (BlockedBy.PAUSE, BlockedBy.NODE, BlockedBy.HALT):
+        return step
+    if pulling.failure:
+        step = _keep_outdated(state, pod, first_words(state, UP_TO_DATE, pulling.failure, pod))
+    elif drift.cause is Cause.SPEC_CHANGED:  # Ready would say that the pod reflects the spec
+        step = replace(step, ready=ConditionReason(Reason.PULLING_IMAGE, message))
+    return replace(step, pull=pulling.pull)
 
 
 def _keep_outdated(state: ObservedState, pod: ObservedPod, problem: ConditionReason) -> Step:
@@ -89,9 +111,13 @@ def _begin_replacement(
         # A webhook may be altering real pods but not dry runs. Back off, or this would loop.
         loss = unplanned_replacement(state, pod.uid, None)
         replacement = loss.model_copy(update={"cause": drift.cause, "message": drift.message})
+    if drift.cause is not Cause.HOME_MOVED:
+        replacement = replacement.model_copy(update={"node": pod.node})
+    waits_until = rivals_leave_by(state, replacement)
     return Step(
         ready=ConditionReason(Reason.REPLACING, replacement.message),
         pod=pod,
         replacement=replacement,
-        after=(RecordEvent(replacement), *remove_pod(state, pod)),
+        after=(RecordEvent(replacement), *(() if waits_until else remove_pod(state, pod))),
+        requeue_at=(waits_until,),
     )

@@ -1,18 +1,20 @@
 """The input of a decision."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from userruntime.api.home import Home
 from userruntime.api.node import Node
 from userruntime.api.runtime import UserRuntime
+from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.mounts.inventory import Inventory
-from userruntime.mounts.profiles import ValidatedProfiles
+from userruntime.mounts.profiles import ValidatedProfiles, ValidProfile
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.fingerprints import Fingerprints
 from userruntime.pod.observed import ObservedPod
+from userruntime.pod.pull import Pull
 
 
 class DeletedPod(NamedTuple):
@@ -28,6 +30,25 @@ class Rejection(NamedTuple):
     fingerprints: Fingerprints
     message: str
     retry_at: float
+    is_refusal: bool = True
+    """False for a server error that would not end."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    """A profile's template that has not worked for anybody yet."""
+
+    fingerprint: str
+    working: Json | None
+    """The last one that did."""
+    fallback: ValidProfile | None
+    """The profile with the template to go back to, unless that would change nothing."""
+    is_halted: bool = False
+
+
+class Pulls(Protocol):
+    def progress(self, pull: Pull) -> ObservedPod | bool:
+        """The pod that is at it. True if there is nothing to wait for, False if it is not begun."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +68,20 @@ class ObservedState:
     free_slots: int = 1
     """What is left of the profile's rollout budget. Negative if it is overdrawn."""
     rejection: Rejection | None = None
+    setup_failure: str | None = None
+    """The kubelet's last complaint about the pod's sandbox or volumes."""
+    trial: Trial | None = None
+    falls_back: bool = False
+    """Whether new pods get the trial's fallback. `decide` sets it."""
+    pulls: Pulls | None = None
+    """None to assume that every image is on every node."""
+    kept_places: Collection[str] = ()
+    """The nodes on which a runtime is between two pods."""
+    contested_nodes: Collection[str | None] = ()
+    """Those on which one of our pods waits for room. None stands for any node."""
+    leading_since: float = 0
+    renewals_seen_at: Mapping[str, float] = field(default_factory=dict)
+    """When the operator first saw the present renewal of each hold."""
 
     def rejection_of(self, desired: DesiredPod) -> Rejection | None:
         """The last rejection, unless the desired pod has changed since."""

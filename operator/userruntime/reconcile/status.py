@@ -13,10 +13,17 @@ from userruntime.api.meta import (
     find_condition,
 )
 from userruntime.api.reasons import DISK_STOPS, FINAL_REASONS, ConditionReason, Reason
-from userruntime.api.runtime import PastReplacement, Phase, Replacement, RuntimeStatus
+from userruntime.api.runtime import (
+    PastReplacement,
+    Phase,
+    Replacement,
+    RuntimeStatus,
+    TemplateFailure,
+)
 from userruntime.api.schema import MESSAGE_LIMIT
 from userruntime.reconcile.disk import disk_use, quota_warning
 from userruntime.reconcile.fencing import find_lost_pod
+from userruntime.reconcile.holds import EvictionGuard
 from userruntime.reconcile.lifecycle import Activity
 from userruntime.reconcile.pacing import BlockedBy
 from userruntime.reconcile.state import ObservedState
@@ -51,7 +58,12 @@ def merge_conditions(
 
 
 def next_status(
-    state: ObservedState, activity: Activity, step: Step, min_ready_seconds: int
+    state: ObservedState,
+    activity: Activity,
+    step: Step,
+    guard: EvictionGuard,
+    template_failure: TemplateFailure | None,
+    min_ready_seconds: int,
 ) -> RuntimeStatus:
     old, now, pod = state.runtime.status, state.now, step.pod
     generation = state.runtime.metadata.generation
@@ -86,12 +98,17 @@ def next_status(
         first_ready_at=first_ready_at,
         activated_at=activity.activated_at,
         access_revoked_at=step.access_revoked_at,
-        held_since=_held_since(old, step, now) if same_pod else None,
+        held=(pod is not None and now < activity.holds.until) or None,
+        held_since=_held_since(old, activity, step, now) if same_pod else None,
+        drain_held_since=guard.drain_held_since,
+        released_at=activity.released_at,
+        lapsed_holds=(same_pod and activity.holds.lapsed) or None,
         last_active=activity.last_active,
         busy_until=activity.busy_until,
         restart_at=pod.restart_at if pod else old.restart_at,
         replacement=replacement,
         history=_history(old, replacement),
+        template_failure=template_failure,
         lost_pod_node=lost.node if (lost := find_lost_pod(state)) else None,
         last_exit=pod.exit if pod and pod.exit and not pod.terminating else old.last_exit,
         disk=disk,
@@ -120,9 +137,9 @@ def _history(old: RuntimeStatus, replacement: Replacement | None) -> list[PastRe
     return [past, *(old.history or ())][:_HISTORY_LENGTH]
 
 
-def _held_since(old: RuntimeStatus, step: Step, now: float) -> float | None:
+def _held_since(old: RuntimeStatus, activity: Activity, step: Step, now: float) -> float | None:
     """When busyDeadline began to count. A pause or a rejected pod resets it."""
-    if step.blocked_by is BlockedBy.HOLD:
+    if step.blocked_by is BlockedBy.HOLD or step.awaits_hold or activity.idle_but_for_holds:
         return old.held_since or now
     return old.held_since if step.blocked_by is BlockedBy.SLOT or step.replacement else None
 
@@ -153,5 +170,8 @@ def _phase(activity: Activity, step: Step, replacement: Replacement | None) -> P
     if step.ready.reason in FINAL_REASONS:
         left_alone = step.outdated and step.pod and step.pod.is_ready
         return Phase.RUNNING if left_alone else Phase.FAILED
-    under_way = replacement is not None and replacement.completed_at is None
-    return Phase.REPLACING if under_way else Phase.PENDING
+    if replacement is None or replacement.completed_at is not None:
+        return Phase.PENDING
+    # A pod that got ready just before its delete is kept, and has its turn later.
+    called_off = step.replacement is None and step.pod and step.pod.uid == replacement.pod_uid
+    return Phase.PENDING if called_off else Phase.REPLACING

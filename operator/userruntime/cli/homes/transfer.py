@@ -163,7 +163,7 @@ class Transfer:
             return [
                 runtime.metadata.name
                 for runtime in await runtimes_of(self.cluster, self.users)
-                if runtime.status.pod_uid and state.held_until(runtime) > time.time()
+                if state.is_held(runtime, time.time())
             ]
 
         if not (busy := await held()):

@@ -97,6 +97,7 @@ def logs(flags: Flags, /, name: str, previous: bool, **options: Any) -> int:
 )
 @click.option("--literal", is_flag=True, help="USER is a user, even if it looks like a runtime.")
 @click.option("--wait/--no-wait", default=True, help="Return only when the pod can be used.")
+@click.option("--now", is_flag=True, help="Replace the pod even if work holds it.")
 @timeout_flag("5m")
 @_user_flags
 def ensure(
@@ -107,6 +108,7 @@ def ensure(
     workspaces: tuple[str, ...],
     literal: bool,
     wait: bool,
+    now: bool,
     timeout: float | None,
 ) -> int:
     """Create or wake a user's runtime."""
@@ -114,7 +116,7 @@ def ensure(
     from userruntime.cli.runtime import lifecycle, targets
 
     who = targets.Who(user, agent, profile)
-    return cluster.run(flags, lifecycle.ensure, who, literal, workspaces, wait, timeout)
+    return cluster.run(flags, lifecycle.ensure, who, literal, workspaces, wait, now, timeout)
 
 
 @click.command("exec")
@@ -172,13 +174,16 @@ def resume(flags: Flags, names: tuple[str, ...], wait: bool, timeout: float | No
 
 
 @click.command()
+@click.option("--now", is_flag=True, help="Do not wait for work that holds it.")
 @_change_flags
-def restart(flags: Flags, names: tuple[str, ...], wait: bool, timeout: float | None) -> int:
+def restart(
+    flags: Flags, names: tuple[str, ...], now: bool, wait: bool, timeout: float | None
+) -> int:
     """Replace a runtime's pod, once no work holds it."""
     from userruntime.cli import cluster
     from userruntime.cli.runtime import lifecycle
 
-    return cluster.run(flags, lifecycle.change, lifecycle.restart(), names, wait, timeout)
+    return cluster.run(flags, lifecycle.change, lifecycle.restart(now=now), names, wait, timeout)
 
 
 COMMANDS = [list_, status, logs, ensure, exec_, cp, suspend, resume, restart]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from userruntime.api.meta import READY, STALLED, find_condition
-from userruntime.api.names import RESTART_AT
+from userruntime.api.names import RESTART_AT, RESTART_NOW
 from userruntime.api.reasons import Reason
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
@@ -43,16 +43,19 @@ async def ensure(
     is_literal: bool,
     workspaces: Sequence[str],
     wait: bool,
+    now: bool,
     timeout: float | None,
 ) -> int:
     who = await complete(cluster, asked, is_literal=is_literal)
     wanted = who.user, who.agent, workspaces, who.profile
     if wait:
         with output.Progress(f"user {who.user}") as progress:
-            runtime = await cluster.client.ensure(*wanted, timeout, on_progress=progress.say)
+            runtime = await cluster.client.ensure(
+                *wanted, timeout, on_progress=progress.say, now=now
+            )
         name, outcome = runtime.name, f"ready on {runtime.node}"
     else:
-        name, outcome = await cluster.client.prewarm(*wanted), "requested"
+        name, outcome = await cluster.client.prewarm(*wanted, now=now), "requested"
     path = RUNTIMES.path(cluster.namespace, name)
     body = cluster.flags.output and await cluster.api.request("GET", path)
     output.show(cluster.flags, body, [f"userruntime/{name} {outcome}"])
@@ -70,14 +73,15 @@ def resumption() -> Change:
     return Change({"spec": {"suspend": False}}, "resumed", is_done)
 
 
-def restart() -> Change:
+def restart(*, now: bool) -> Change:
     def is_done(runtime: UserRuntime) -> bool:
         """A runtime with no pod has nothing to restart."""
         renewed = runtime.status.restart_at == restart_request(runtime)
         stopped = _has_reason(Reason.IDLE, Reason.SUSPENDED)(runtime)
         return stopped or (renewed and _has_reason(Reason.RUNNING)(runtime))
 
-    annotations = {RESTART_AT: datetime.now(UTC).isoformat()}
+    request = datetime.now(UTC).isoformat()
+    annotations = {RESTART_AT: request, RESTART_NOW: request if now else None}
     return Change({"metadata": {"annotations": annotations}}, "restarted", is_done)
 
 

@@ -83,6 +83,8 @@ def _lines(rows: Sequence[Json], now: float, namespaces: bool, with_disk: bool) 
 def _activity(row: Json, now: float) -> str:
     if row["heldUntil"]:
         return f"held for {output.duration(parse_time(row['heldUntil']) - now)}"
+    if row["held"]:
+        return "held"
     return relative(row["lastActive"], now) if row["lastActive"] else "-"
 
 

@@ -116,6 +116,7 @@ def _lines(data: Json, now: float) -> Iterator[str]:
 
 def _runtime_fields(runtime: Json, now: float) -> dict[str, Sequence[str | None]]:
     held, active, waiting = runtime["heldUntil"], runtime["lastActive"], runtime["waiting"]
+    hold = "until its work ends" if runtime["held"] else "none"
     mounts = [
         (
             mount["name"],
@@ -134,7 +135,7 @@ def _runtime_fields(runtime: Json, now: float) -> dict[str, Sequence[str | None]
         "Profile": [runtime["profile"]],
         "State": [f"{runtime['state']}: {runtime['message']}"],
         "Node": [runtime["node"]],
-        "Hold": [f"ends {relative(held, now)}, at {held}" if held else "none"],
+        "Hold": [f"ends {relative(held, now)}, at {held}" if held else hold],
         "Active": [active and relative(active, now)],
         "Waiting": [waiting and f"{waiting['cause']}: {waiting['message']}"],
         "Mounts": _aligned(mounts),
