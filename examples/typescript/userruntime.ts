@@ -1,5 +1,5 @@
 // The protocol of docs/protocol.md: ensure, hold and exec.
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { PassThrough } from "node:stream";
 import * as k8s from "@kubernetes/client-node";
 
@@ -11,11 +11,15 @@ export interface UserRuntime {
     annotations: Record<string, string>;
   };
   spec: { suspend?: boolean };
-  status?: { observedGeneration?: number; podUID?: string; conditions?: k8s.V1Condition[] };
+  status?: {
+    observedGeneration?: number;
+    phase?: string;
+    podUID?: string;
+    conditions?: k8s.V1Condition[];
+  };
 }
 
-const HOLD_MS = 30_000;
-const BUSY_UNTIL = "userruntime.dev/busy-until";
+const HOLD_SECONDS = 30;
 const [group, version, plural] = ["userruntime.dev", "v1alpha1", "userruntimes"];
 const namespace = "userruntime";
 const runtimes = { group, version, namespace, plural };
@@ -88,27 +92,26 @@ function condition({ metadata, status }: UserRuntime, type: string) {
   return status.conditions?.find((one) => one.type === type && one.status === "True");
 }
 
-/** Keeps the runtime from an idle stop while `work` runs. */
+/** Holds the runtime's pod while `work` runs. Fails if the pod was not there all that time. */
 export async function holding<T>(runtime: UserRuntime, work: () => Promise<T>): Promise<T> {
-  await extendHold(runtime);
-  const renewal = setInterval(() => extendHold(runtime).catch(console.warn), HOLD_MS / 3);
+  const [key, podUID] = [`hold.userruntime.dev/${randomUUID()}`, runtime.status?.podUID];
+  const write = (value: string | null) =>
+    patchRuntime(runtime.metadata.name, { metadata: { annotations: { [key]: value } } });
+  let renewal = 0;
+  const renew = () => write(JSON.stringify({ podUID, seconds: HOLD_SECONDS, renewal: ++renewal }));
+  const requirePod = ({ metadata, status }: UserRuntime) => {
+    const isGone = status?.podUID !== podUID || status?.phase === "Replacing";
+    if (isGone) throw new Error(`the pod of ${metadata.name} was stopped or replaced`);
+  };
+  const timer = setInterval(() => renew().catch(console.warn), (HOLD_SECONDS / 3) * 1000);
   try {
-    return await work();
+    requirePod(await renew());
+    const result = await work();
+    requirePod(await renew());
+    return result;
   } finally {
-    clearInterval(renewal);
-  }
-}
-
-async function extendHold({ metadata: { name }, status }: UserRuntime): Promise<void> {
-  for (;;) {
-    const current: UserRuntime = await api.getNamespacedCustomObject({ ...runtimes, name });
-    if (current.status?.podUID !== status?.podUID) throw new Error(`the pod of ${name} is gone`);
-    const { annotations, resourceVersion } = current.metadata;
-    const until = new Date(Date.now() + HOLD_MS);
-    if (new Date(annotations[BUSY_UNTIL]) >= until) return;
-    // The resourceVersion keeps this from undoing a later hold of another caller.
-    const metadata = { resourceVersion, annotations: { [BUSY_UNTIL]: until.toISOString() } };
-    if (await unless(409, patchRuntime(name, { metadata }))) return;
+    clearInterval(timer);
+    await write(null).catch(console.warn);
   }
 }
 

@@ -14,6 +14,7 @@ import pytest
 from dev import tools
 from dev.shell import REPOSITORY, run
 from tests.support.backend import accepted_profile, backend_kubeconfig, delete_runtimes
+from tests.support.waiting import eventually
 from tests.support.world import World, template
 from userruntime import BlockingClient, Client, errors, runtime_name
 
@@ -287,8 +288,7 @@ def test_the_typescript_example(world, kubeconfig, tmp_path):
     script = 'ls -d "$0"; echo oops >&2; exit 3'
     uploads = f"{world.root}/uploads/{user}"
     assert main(user, "sh", "-c", script, uploads) == (3, f"{uploads}\n", "oops\n")
-    created = world.kube.get("UserRuntime", runtime_name(user))
-    assert "userruntime.dev/busy-until" in created["metadata"]["annotations"]
+    eventually(lambda: "releasedAt" in world.status(runtime_name(user)))  # it was held
 
     code, _, complaint = main(world.user("ts"), "true", profile="typo")
     assert (code, complaint) == (125, "ProfileNotFound: RuntimeProfile typo does not exist\n")

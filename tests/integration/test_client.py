@@ -181,7 +181,8 @@ async def test_an_old_handle_never_reaches_the_next_pod(world, client):
     assert old.pod_uid != new.pod_uid == world.pod_uid(old.name)
     with pytest.raises(errors.PodGone):
         await old.exec(["true"])
-    assert "hold." not in str(world.kube.get("UserRuntime", old.name)["metadata"]["annotations"])
+    world.annotate(old.name, "restart-at", "again")  # nor does it hold that pod
+    world.ready(old.name, other_than=new.pod_uid, timeout=20)
 
 
 def test_a_blocking_hold_outlasts_the_idle_timeout_and_ensure_wakes(world, kubeconfig):

@@ -69,15 +69,15 @@ def test_a_rollout_over_100_keeps_its_budget_when_the_operator_is_killed(world, 
     assert 2 <= outage.worst <= 5
 
 
-def test_a_bad_image_stops_at_the_budget_and_a_revert_heals(world):
+def test_a_bad_image_replaces_nobody_and_a_revert_heals(world):
     names = start_fleet(world, 6, maxUnavailable=2)
     world.edit_profile(template=template(image=MISSING_IMAGE))
     assert f"{MISSING_IMAGE}: not found" in world.rollout("Halted")
-    eventually(lambda: counts(world) == {"updated": 0, "waiting": 4, "failed": 2})
+    eventually(lambda: counts(world) == {"updated": 0, "waiting": 0, "failed": 6})
     assert "Halted" in world.kube.kubectl("get", "runtimeprofile", world.id).stdout
     world.edit_profile(template=template())
     eventually(lambda: counts(world) == {"updated": 6, "waiting": 0, "failed": 0})
-    assert sorted(len(world.events(name)) for name in names) == [0, 0, 0, 0, 2, 2]
+    assert [world.events(name) for name in names] == [[]] * 6
 
 
 @pytest.fixture

@@ -161,7 +161,7 @@ def test_health_waits_for_the_current_generation(world, operator):
 def test_only_a_moving_rollout_holds_a_sync_up_and_a_halted_one_fails_it(world, kubelet):
     world.profile(rollout={"paused": True})
     name, _ = world.start()
-    world.edit_profile(template=template(image=MISSING_IMAGE))
+    world.edit_profile(template=template(image="busybox:alt"))
     world.rollout("Paused")
     world.reason(name, "ProfileChanged", "UpToDate")
     assert (runtime_health(world, name), profile_health(world)) == ("Healthy", "Healthy")
@@ -181,6 +181,8 @@ def test_only_a_moving_rollout_holds_a_sync_up_and_a_halted_one_fails_it(world, 
 
     kubelet.frozen.clear()
     kubelet.end(world.pod(name))
+    world.rollout("Complete")
+    world.edit_profile(template=template(image=MISSING_IMAGE))
     world.rollout("Halted")
     assert profile_health(world) == "Degraded"
 

@@ -16,6 +16,7 @@ from tests.support.kube import Kube, Refused
 from tests.support.kubelet import NODE, add_node
 from tests.support.operator import Operator
 from tests.support.waiting import consistently, eventually
+from userruntime.api.names import PROFILE_LABEL
 
 RELEASES = sorted((Path(__file__).parents[1] / "fixtures/stored").glob("*.yaml"))
 KINDS = ("RuntimeProfile", "UserHome", "UserRuntime", "Pod")
@@ -86,10 +87,19 @@ def test_stored_objects_outlive_an_upgrade_and_an_uninstall(fixture, tmp_path):
         try:
             eventually(lambda: "userruntime_rollout_status{" in operator.get("/metrics").text)
             eventually(lambda: "userruntime_queue_depth 0.0" in operator.get("/metrics").text)
-            consistently(lambda: audit.writes() == [], seconds=3)
+            # The one thing that it adds: a running pod shows that its profile's template works.
+            proven = {b["metadata"]["labels"][PROFILE_LABEL] for b in stored if b["kind"] == "Pod"}
+            expected = ["patch runtimeprofiles/status"] * len(proven)
+            eventually(lambda: audit.writes() == expected)
+            consistently(lambda: audit.writes() == expected, seconds=3)
         finally:
             operator.stop()
         assert '"ERROR"' not in operator.log.read_text()
+        for name in proven:
+            old, new = before["RuntimeProfile", name], kube.get("RuntimeProfile", name)
+            status = old["status"] | {"workingTemplate": old["spec"]["template"]}
+            assert (new["spec"], new["status"]) == (old["spec"], status)
+            before["RuntimeProfile", name] = objects(kube)["RuntimeProfile", name]
 
         release.uninstall()
         with pytest.raises(Refused, match="404"):

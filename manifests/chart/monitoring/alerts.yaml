@@ -25,7 +25,7 @@ groups:
       summary: "{{ $value }} runtimes of {{ $labels.profile }} report {{ $labels.reason }}. Their Ready condition has the cause."
 
   - alert: UserRuntimesNotStarting
-    expr: sum by (reason) (userruntime_runtimes{reason=~"Unschedulable|WaitingFor.+"}) > 0
+    expr: sum by (reason) (userruntime_runtimes{reason=~"Unschedulable|SetupFailed|WaitingFor.+"}) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
