@@ -56,7 +56,7 @@ test-e2e: setup ## Run the tests on real nodes: a cluster of their own, or E2E_K
 	@$(DEV) test-e2e --directory="$(TEST_CLUSTER_DIR)" $(PROVIDER)
 
 soak: setup ## Run 300 random faults over 40 runtimes on two nodes [SEED=1]
-	@SOAK_SEED=$(SEED) SOAK_RUNTIMES=40 SOAK_FAULTS=300 SOAK_CONVERGENCE_SECONDS=90 \
+	@SOAK_SEED=$(SEED) SOAK_RUNTIMES=40 SOAK_FAULTS=300 SOAK_KINDS=all SOAK_CONVERGENCE_SECONDS=90 \
 		PYTEST_ADDOPTS="-s -k random_faults" \
 		$(DEV) test-e2e --directory="$(TEST_CLUSTER_DIR)" --provider=local
 

@@ -7,9 +7,9 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dev import tools
@@ -61,6 +61,24 @@ class LocalCluster(Cluster):
             raise Failure(f"{component} is not running")
         os.kill(victim, signal.SIGKILL)
         wait_for(f"a new {component}", lambda: _find(cgroup, program) not in (None, victim))
+
+    @contextmanager
+    def frozen_api_server(self) -> Iterator[None]:
+        """It takes connections and answers nothing, until the block ends."""
+        pid = _find(self._cgroup("control-plane"), "kube-apiserver")
+        if pid is None:
+            raise Failure("the API server is not running")
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    def set_cable(self, node: int | str, *, connected: bool) -> None:
+        """A node that is cut off runs on, and all its packets are dropped."""
+        for rule in (["INPUT", "-i"], ["OUTPUT", "-o"]):
+            verb = "--delete" if connected else "--insert"
+            self.run_on_node(node, ["iptables", "--wait", verb, *rule, "eth0", "-j", "DROP"])
 
     def stop_node(self, node: int | str) -> None:
         """Cut the power: every process of the node dies and /run is lost. Its disks stay."""

@@ -145,10 +145,6 @@ def test_a_replaced_runtime_keeps_its_place_on_a_full_node(world, disks, pinned)
 
 @pytest.mark.disruptive
 async def test_on_shared_storage_no_pod_follows_one_that_was_cut_off(world, client, local_cluster):
-    def cable(verb):
-        for rule in (["INPUT", "-i"], ["OUTPUT", "-o"]):
-            local_cluster.run_on_node("node-2", ["iptables", verb, *rule, "eth0", "-j", "DROP"])
-
     prefers = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node-2"]}]}
     rules = {
         "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": prefers}]
@@ -159,7 +155,7 @@ async def test_on_shared_storage_no_pod_follows_one_that_was_cut_off(world, clie
     runtime = await client.runtime(world.runtime())
     assert runtime.node == "node-2"
     async with runtime.stream(["sleep", "600"]) as command:
-        cable("-I")
+        local_cluster.set_cable("node-2", connected=False)
         try:
             await asyncio.to_thread(world.reason, runtime.name, "NodeUnavailable", timeout=90)
             world.kube.delete("Pod", runtime.name, gracePeriodSeconds=0)
@@ -168,7 +164,7 @@ async def test_on_shared_storage_no_pod_follows_one_that_was_cut_off(world, clie
             assert "node-2" in world.reason(runtime.name, "WaitingForPreviousPod")
             consistently(lambda: world.pod(runtime.name) is None, seconds=8)
         finally:
-            cable("-D")
+            local_cluster.set_cable("node-2", connected=True)
             local_cluster.wait_until_ready()
     eventually(lambda: world.pod(runtime.name), timeout=90)
     wait_for_our_pods(world.kube)

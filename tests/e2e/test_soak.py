@@ -7,20 +7,23 @@ from pathlib import Path
 
 import pytest
 
-from tests.soak.faults import WEIGHTS, Faults
-from tests.soak.judge import WORKLOAD, judge
+from tests.soak.callers import Callers
+from tests.soak.faults import SLOW_WEIGHTS, WEIGHTS, Faults
+from tests.soak.judge import judge, judge_bad_edits, judge_calls
+from tests.soak.stage import Stage
 from tests.soak.witness import Witness
-from tests.support.kube import SYSTEM_NAMESPACE, condition
+from tests.support.kube import SYSTEM_NAMESPACE
 from tests.support.operator import Operator
 from tests.support.system import stopped, wait_for_our_pods
-from tests.support.waiting import eventually
-from tests.support.world import template
 
 pytestmark = pytest.mark.disruptive
 
 SEED = int(os.environ.get("SOAK_SEED", "1"))
 RUNTIMES = int(os.environ.get("SOAK_RUNTIMES", "6"))
-FAULTS = int(os.environ.get("SOAK_FAULTS", len(WEIGHTS)))
+# "all", or some names of faults.
+_ALL, _CHOSEN = WEIGHTS | SLOW_WEIGHTS, os.environ.get("SOAK_KINDS", " ".join(WEIGHTS))
+KINDS = _ALL if _CHOSEN == "all" else {kind: _ALL[kind] for kind in _CHOSEN.split()}
+FAULTS = int(os.environ.get("SOAK_FAULTS", len(KINDS)))
 # The long run checks the stated bound. The short one shares its machine, and only has to end.
 CONVERGENCE_SECONDS = int(os.environ.get("SOAK_CONVERGENCE_SECONDS", "240"))
 FLAT_MIB = 10
@@ -56,67 +59,46 @@ def memory_mib(kube, survivor):
     }
 
 
-def converged(world):
-    """Every pod runs and is what its runtime and the profile now ask for."""
-    profile = world.kube.get("RuntimeProfile", world.id)["spec"]["template"]
-    listed = world.kube.list("Pod", labelSelector=f"userruntime.dev/profile={world.id}")
-    pods = {pod["metadata"]["name"]: pod for pod in listed}
-    for runtime in world.kube.list("UserRuntime", fieldSelector=f"spec.profileName={world.id}"):
-        pod, status = pods.get(runtime["metadata"]["name"]), runtime["status"]
-        assert pod, status
-        metadata, restart = pod["metadata"], "userruntime.dev/restart-at"
-        assert "deletionTimestamp" not in metadata, status
-        assert (status.get("podUID"), pod["status"]["phase"]) == (metadata["uid"], "Running"), (
-            status
-        )
-        assert condition(runtime, "Ready")["status"] == "True", status
-        assert profile.get("metadata", {}).get("labels", {}).items() <= metadata["labels"].items()
-        assert all(
-            one in pod["spec"]["containers"][0]["env"] for one in runtime["spec"].get("env", [])
-        )
-        assert runtime["metadata"].get("annotations", {}).get(restart) == metadata[
-            "annotations"
-        ].get(restart)
-    return True
+@pytest.fixture
+def stage(world, local_cluster, operators):
+    stage = Stage(world, local_cluster, RUNTIMES)
+    stage.set_up()
+    yield stage
+    stage.tear_down()
 
 
-def test_the_promises_hold_under_random_faults(world, local_cluster, proxy, operators):
-    variables = [
-        {"name": "ME", "value": "{user}"},
-        {"name": "UPLOADS", "value": f"{world.root}/uploads"},
-        {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}},
-    ]
-    workload = template(command=["sh", "-c", WORKLOAD], env=variables)
-    world.profile(template=workload, rollout={"maxUnavailable": "34%", "minReadySeconds": 1})
-    names = [world.user(f"{number:02}") for number in range(RUNTIMES)]
-    for number, name in enumerate(names):
-        world.home(name, f"node-{1 + number % 2}")
-        world.runtime(f"{number:02}")
-    for name in names:
-        world.ready(name, timeout=120)
-    witness, memory_before = Witness(world, local_cluster), memory_mib(world.kube, operators[0])
-
-    faults = Faults(world, local_cluster, proxy, operators, names, SEED)
+def test_the_promises_hold_under_random_faults(stage, proxy, operators):
+    witness, memory_before = Witness(stage), memory_mib(stage.kube, operators[0])
+    faults, callers = Faults(stage, proxy, operators, SEED), Callers(stage, SEED)
     began = time.monotonic()
-    faults.run(FAULTS)
-    ended = time.monotonic()
-    eventually(lambda: converged(world), timeout=240, interval=1)
+    try:
+        faults.run(FAULTS, KINDS)
+        ended = time.monotonic()
+    finally:
+        callers.stop()
+    stage.wait_until_converged()
     convergence = time.monotonic() - ended
-    wait_for_our_pods(world.kube)
+    wait_for_our_pods(stage.kube)
     witness.stop()
 
-    logs, memory_after = witness.logs(), memory_mib(world.kube, operators[0])
+    logs, memory_after = stage.files("log"), memory_mib(stage.kube, operators[0])
+    tokens = "".join(stage.files("calls").values())
     breaches = judge(logs, witness.snapshots, witness.lives, faults.causes)
+    breaches |= judge_calls(callers.calls, tokens, callers.jobs, faults.forced)
+    breaches |= judge_bad_edits(stage.names, faults.probes)
     print(f"\nseed {SEED}: {RUNTIMES} runtimes, {FAULTS} faults in {ended - began:.0f} s")
     print(f"faults: {dict(faults.done)}")
     lines = sum(len(text.splitlines()) for text in logs.values())
     print(f"{len(witness.lives)} pods wrote {lines} lines")
+    print(f"{len(callers.calls)} calls were answered, and {len(callers.jobs)} jobs were held")
     print(", ".join(f"{len(found)} {kind}" for kind, found in breaches.items()))
     print(f"converged {convergence:.0f} s after the last fault")
     for part, before in memory_before.items():
         print(f"{part}: {before:.1f} MiB before, {memory_after[part]:.1f} MiB after")
 
-    assert {user for _, user in logs} == set(names)
+    assert {user for _, user in logs} == set(stage.names)
+    assert callers.calls
+    assert callers.jobs
     assert breaches == {kind: [] for kind in breaches}
     assert convergence <= CONVERGENCE_SECONDS
     assert all(memory_after[part] - memory_before[part] < FLAT_MIB for part in memory_before)

@@ -1,6 +1,7 @@
 """Rollouts over many runtimes, and two replicas."""
 
 import itertools
+import json
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ import pytest
 from tests.support.kube import SYSTEM_NAMESPACE, Kube
 from tests.support.kubelet import MISSING_IMAGE
 from tests.support.operator import Operator
+from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 from tests.support.world import template
 
@@ -75,6 +77,10 @@ def test_a_bad_image_replaces_nobody_and_a_revert_heals(world):
     assert f"{MISSING_IMAGE}: not found" in world.rollout("Halted")
     eventually(lambda: counts(world) == {"updated": 0, "waiting": 0, "failed": 6})
     assert "Halted" in world.kube.kubectl("get", "runtimeprofile", world.id).stdout
+    plugin, profile = Plugin(world.kube.kubeconfig), world.kube.get("RuntimeProfile", world.id)
+    unchanged = json.dumps({**profile, "metadata": {"name": world.id}, "status": None})
+    assert plugin("plan", "-f", "-", stdin=unchanged).stdout.count("StillFailing") == 6
+    assert "TemplateFailed" in plugin("doctor", status=None).stdout
     world.edit_profile(template=template())
     eventually(lambda: counts(world) == {"updated": 6, "waiting": 0, "failed": 0})
     assert [world.events(name) for name in names] == [[]] * 6

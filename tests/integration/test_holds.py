@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
 import pytest
 
@@ -70,6 +70,12 @@ def test_a_restart_waits_for_the_block_and_not_for_what_lingers_after_it(world, 
 def test_closing_the_client_ends_its_holds(world, runtime, kubeconfig):
     with BlockingClient(kubeconfig=kubeconfig) as own, own.ensure(runtime.user).hold():
         assert holds(world, runtime.name)
+    assert not holds(world, runtime.name)
+
+
+async def test_a_block_that_outlives_its_client_ends_quietly(world, runtime, kubeconfig):
+    async with AsyncExitStack() as stack, Client(kubeconfig=kubeconfig) as own:
+        await stack.enter_async_context((await own.ensure(runtime.user)).hold())
     assert not holds(world, runtime.name)
 
 
@@ -161,6 +167,14 @@ def test_a_hold_is_renewed_through_an_outage_of_the_node(world, runtime, kubecon
             set_node_ready("True")
 
 
+@pytest.fixture
+def through_proxy(kube, kubeconfig, proxy, tmp_path):
+    account = next(a for a in kube.list("ServiceAccount") if "backend-" in a["metadata"]["name"])
+    return kube.kubeconfig_as(
+        account["metadata"]["name"], tmp_path / "backend", NAMESPACE, proxy.url
+    )
+
+
 @contextmanager
 def outage(proxy):
     proxy.fault = lambda _: "drop"
@@ -172,16 +186,10 @@ def outage(proxy):
 
 
 def test_holds_last_through_an_outage_that_is_longer_than_they_are(
-    world, shared_operator, kubeconfig, proxy, tmp_path
+    world, shared_operator, through_proxy, proxy, tmp_path
 ):
     shared_operator.stop()
     operator = Operator(world.kube, tmp_path, server=proxy.url).start()
-    account = next(
-        a for a in world.kube.list("ServiceAccount") if "backend-" in a["metadata"]["name"]
-    )
-    through_proxy = world.kube.kubeconfig_as(
-        account["metadata"]["name"], tmp_path / "backend", NAMESPACE, proxy.url
-    )
     accepted_profile(world)
     name, uid = world.start()
     try:
@@ -202,3 +210,20 @@ def test_holds_last_through_an_outage_that_is_longer_than_they_are(
         world.ready(name, other_than=uid)
     finally:
         operator.stop()
+
+
+def test_a_holder_who_is_cut_off_never_believes_that_the_hold_lasted(
+    world, runtime, through_proxy, proxy
+):
+    def hold_while_cut_off():
+        with (
+            BlockingClient(kubeconfig=through_proxy, hold_seconds=1) as own,
+            own.ensure(runtime.user).hold(),
+        ):
+            proxy.fault = lambda _: "drop"
+            proxy.cut_watches()
+            world.annotate(runtime.name, "restart-at", "1")
+            world.ready(runtime.name, other_than=runtime.pod_uid)
+
+    with pytest.raises(errors.ClusterError, match="cannot reach the API server"):
+        hold_while_cut_off()

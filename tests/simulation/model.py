@@ -59,6 +59,7 @@ class Model:
         self.processes = {}
         """The UIDs of the pods whose container runs, with their names."""
         self.events = {}
+        self.refuses_pulls = False
         self.missing_images = {BAD_IMAGE}
         self.writes = 0
         self._versions = itertools.count(1)
@@ -241,7 +242,8 @@ class Model:
             case "GET", _:
                 return self._get(kind, name)
             case "POST", "pods":
-                if body["spec"]["containers"][0]["image"] == REJECTED_IMAGE:
+                image = body["spec"]["containers"][0]["image"]
+                if image == REJECTED_IMAGE or (self.refuses_pulls and is_pull(body)):
                     raise ApiError(403, "refused")
                 if "dryRun" in request.params:
                     return _merge(body, {"metadata": self._new_metadata()})

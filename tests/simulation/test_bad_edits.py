@@ -91,7 +91,8 @@ def test_an_image_that_crashes_reaches_one_runtime_which_goes_back_at_once(min_r
     scene.wait(HOUR)
     assert scene.causes() == ["ProfileChanged", "PodEnded"]
     scene.edit(first, suspend=False)
-    assert (rollout(scene).reason, "last words" in rollout(scene).message) == ("Halted", True)
+    assert (rollout(scene).reason, "code 1" in rollout(scene).message) == ("Halted", True)
+    assert "last words" not in rollout(scene).message
 
     scene.edit_profile(template=template(image="fixed"))
     scene.wait(60)
@@ -189,3 +190,57 @@ def test_a_runtimes_own_mistyped_image_leaves_its_pod_and_everybody_else_alone()
     scene.edit("a", image=None)
     scene.wait(1)
     assert (scene.reason("a"), scene.uid("a"), scene.pulls()) == ("Running", uid, [])
+
+
+@pytest.mark.parametrize("image", [CRASHING_IMAGE, BAD_IMAGE])
+def test_a_failed_template_gets_one_more_try_also_where_no_image_can_be_pulled_ahead(image):
+    scene = with_sleepers("abc", "")
+    scene.refuses_pulls = True
+    scene.edit_profile(template=template(image=image))
+    scene.wait(24 * HOUR)
+    assert (len(scene.causes()), len([*filter(scene.causes, "abc")])) == (4, 1)
+    assert (rollout(scene).reason, set(map(scene.reason, "abc"))) == ("Halted", {"Running"})
+
+
+def test_a_good_edit_gets_over_one_crash():
+    scene = with_sleepers("abc", "")
+    scene.edit_profile(template=template(image="new"))
+    scene.wait(5)
+    scene.crash(*filter(scene.causes, "abc"))
+    scene.wait(30)
+    assert rollout(scene).reason == "Halted"
+    scene.wait(120)
+    assert (rollout(scene).reason, set(map(scene.image, "abc"))) == ("Complete", {"new"})
+
+
+@pytest.mark.parametrize("after", [2, HOUR])
+def test_a_crash_after_going_back_does_not_leave_the_user_on_the_bad_template(after):
+    scene = with_sleepers("a", "")
+    scene.edit_profile(template=template(image=CRASHING_IMAGE))
+    scene.wait(after)
+    scene.annotate("a", "restart-at", "1")
+    scene.wait(1)
+    scene.crash("a")
+    scene.wait(120)
+    assert (scene.reason("a"), scene.image("a"), rollout(scene).reason) == (
+        "Running",
+        IMAGE,
+        "Halted",
+    )
+
+
+def test_a_runtime_that_overrides_a_variable_does_not_vouch_for_an_edit_to_it():
+    scene = with_sleepers("", "x", template=template(env=[{"name": "MODE", "value": "good"}]))
+    scene.add_runtime("own", env=[{"name": "MODE", "value": "mine"}])
+    scene.wait(60)
+    scene.edit_profile(template=template(env=[{"name": "MODE", "value": "typo"}]))
+    scene.wait(HOUR)
+    assert "typo" not in str(scene.objects["profiles"]["default"]["status"]["workingTemplate"])
+
+
+def test_during_a_halt_a_hold_still_has_its_deadline():
+    scene = with_sleepers("a", "", lifecycle={"maxLifetime": "1h"})
+    scene.edit_profile(template=template(image=BAD_IMAGE))
+    scene.annotate("a", "busy-until", scene.now + 24 * HOUR)
+    scene.wait(2 * HOUR + 1)
+    assert (scene.causes(), scene.image("a")) == (["LifetimeReached"], IMAGE)

@@ -1,4 +1,4 @@
-"""Judges a run from what its workloads left on the disks. It shares nothing with the operator."""
+"""Judges a run from the disks and the callers' own records. It shares nothing with the operator."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -18,6 +18,28 @@ done
 """
 # A pod made from a cache that a stalled watch kept behind may predate its cause by this much.
 _STALEST_SECONDS = 120
+# An edit or a stop waits this long, at most, for an operator that works.
+_SLOWEST_SECONDS = 60
+
+
+class Call(NamedTuple):
+    """One call that a backend made."""
+
+    name: str
+    token: str
+    expected: object
+    got: object
+    runs: int | None = None
+    """How often its command must have written the token to the user's disk."""
+
+
+class Job(NamedTuple):
+    """Work under a hold, for far less than busyDeadline."""
+
+    name: str
+    began: float
+    ended: float
+    killed_by: str | None
 
 
 class Life(NamedTuple):
@@ -33,7 +55,7 @@ class Life(NamedTuple):
 def judge(logs, snapshots, lives, causes):
     """Lists the breaches of each kind.
 
-    `logs` maps (node, user) to the final text, and `snapshots` to a text read earlier. `lives`
+    `logs` maps (disk, user) to the final text, and `snapshots` to a text read earlier. `lives`
     maps pod UIDs to a Life. `causes` lists, by runtime, when something gave cause to replace it.
     """
     found = {"overlaps": [], "lost writes": [], "cross-user reads": [], "needless replacements": []}
@@ -52,15 +74,49 @@ def judge(logs, snapshots, lives, causes):
 
     homes = Counter(user for _, user in logs)
     found["lost writes"] += [(user, "on two nodes") for user, count in homes.items() if count > 1]
-    found["lost writes"] += [
-        (key, "shrank") for key, text in snapshots.items() if not logs.get(key, "").startswith(text)
-    ]
+    found["starts on an empty or stale home"] = []
+    for (disk, user), earlier in snapshots.items():
+        finals = [text for (_, owner), text in logs.items() if owner == user] or [""]
+        if not all(text.startswith(earlier) or earlier.startswith(text) for text in finals):
+            found["starts on an empty or stale home"].append((disk, user))
+        elif max(map(len, finals)) < len(earlier):
+            found["lost writes"].append((disk, user, "shrank"))
     found["lost writes"] += [
         (life.name, uid) for uid, life in lives.items() if life.lasted and uid not in writers
     ]
     ended = [life for uid, life in lives.items() if uid in writers and life.ended]
     found["needless replacements"] = _unexplained(ended, causes)
     return found
+
+
+def judge_calls(calls, tokens, jobs, forced):
+    """`tokens` is all that commands wrote. `forced` is as `causes`, for what no hold puts off."""
+    runs = Counter(tokens.split())
+    return {
+        "calls with a wrong result": [
+            call
+            for call in calls
+            if call.got != call.expected or call.runs not in (None, runs[call.token])
+        ],
+        "held jobs killed": [
+            job
+            for job in jobs
+            if job.killed_by
+            and not any(
+                job.began - _SLOWEST_SECONDS <= at <= job.ended for at in forced.get(job.name, ())
+            )
+        ],
+    }
+
+
+def judge_bad_edits(names, probes):
+    """Each probe is the logs at two moments, once a bad edit has had time to do its worst."""
+
+    def size(logs, name):
+        return sum(len(text) for (_, user), text in logs.items() if user == name)
+
+    down = [n for before, after in probes for n in names if size(before, n) == size(after, n)]
+    return {"users down for a bad edit": down}
 
 
 def _unexplained(lives, causes):

@@ -13,11 +13,8 @@ _SURELY_WROTE_SECONDS = 5
 
 
 class Witness:
-    def __init__(self, world, cluster):
-        self._kube = Kube(world.kube.kubeconfig)
-        self._selector = f"userruntime.dev/profile={world.id}"
-        self._uploads = f"node-*/data/{world.id}/uploads/*/log"
-        self._directory = cluster.directory
+    def __init__(self, stage):
+        self._stage, self._kube = stage, Kube(stage.kube.kubeconfig)
         self._running_since = {}
         self._stopped = threading.Event()
         self.lives = {}
@@ -30,25 +27,16 @@ class Witness:
         self._thread.join()
         self._look()
 
-    def logs(self):
-        paths = (
-            path for path in self._directory.glob(self._uploads) if not path.parent.is_symlink()
-        )
-        return {
-            (path.parents[4].name, path.parent.name.removesuffix(".aside")): path.read_text()
-            for path in paths
-        }
-
     def _run(self):
         while not self._stopped.wait(1):
             with contextlib.suppress(requests.RequestException, Refused, FileNotFoundError):
                 self._look()
-                for key, text in self.logs().items():
+                for key, text in self._stage.files("log").items():
                     if text.startswith(self.snapshots.get(key, "")):  # else keep the evidence
                         self.snapshots[key] = text
 
     def _look(self):
-        pods = self._kube.list("Pod", labelSelector=self._selector)
+        pods = self._kube.list("Pod", labelSelector=self._stage.selector)
         now, present = time.time(), set()
         for pod in pods:
             uid = pod["metadata"]["uid"]

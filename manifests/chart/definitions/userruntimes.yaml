@@ -460,14 +460,26 @@ spec:
                     enum:
                     - Suspected
                     - Confirmed
+                    - Retrying
                     - Dismissed
                     type: string
                     description: Suspected while the last working template is tried. Confirmed, which
-                      halts the rollout, if that one works. Dismissed if it fails too.
+                      halts the rollout, if that one works, and Retrying when the new one gets its second
+                      chance. Dismissed if both fail.
+                  since:
+                    description: When the blame last changed.
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                  pods:
+                    default: 0
+                    description: How many pods have failed on the template.
+                    type: integer
                 required:
                 - template
                 - reason
                 - message
+                - since
                 type: object
                 description: How a pod failed on a template that has not worked for anybody yet.
               lostPodNode:

@@ -11,5 +11,4 @@ spec:
     matchLabels: {userruntime.dev/held: "true"}
   # "All of them". maxUnavailable and percentages need an owner with a scale subresource.
   minAvailable: 1000000
-  unhealthyPodEvictionPolicy: AlwaysAllow
 {{- end }}

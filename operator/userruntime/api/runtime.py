@@ -157,7 +157,11 @@ class DiskStop(Observed):
 class Blame(StrEnum):
     SUSPECTED = "Suspected"
     CONFIRMED = "Confirmed"
+    RETRYING = "Retrying"
     DISMISSED = "Dismissed"
+
+
+HALTING = (Blame.CONFIRMED, Blame.RETRYING)
 
 
 class TemplateFailure(Observed):
@@ -169,7 +173,11 @@ class TemplateFailure(Observed):
     """The same, in words."""
     blame: Blame | None = None
     """Suspected while the last working template is tried. Confirmed, which halts the rollout, if
-    that one works. Dismissed if it fails too."""
+    that one works, and Retrying when the new one gets its second chance. Dismissed if both fail."""
+    since: Time
+    """When the blame last changed."""
+    pods: int = 0
+    """How many pods have failed on the template."""
 
 
 class RuntimeStatus(Observed):

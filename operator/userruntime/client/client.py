@@ -159,6 +159,7 @@ class Client:
         env: Mapping[str, str] | None = None,
         cwd: str | None = None,
         limit: int = DEFAULT_OUTPUT_LIMIT,
+        now: bool = False,
     ) -> Completed:
         """Creates or wakes the user's runtime, and runs a command as soon as the container runs.
 
@@ -174,7 +175,7 @@ class Client:
         async def run() -> Completed:
             patience = DEFAULT_TIMEOUT if timeout is None else left()
             runtime = self._in_use(wanted) or await self.ensure(
-                user, agent, wanted.workspaces, profile, patience, early=True
+                user, agent, wanted.workspaces, profile, patience, early=True, now=now
             )
             return await runtime.exec(
                 argv, stdin=stdin, timeout=left(), env=env, cwd=cwd, limit=limit

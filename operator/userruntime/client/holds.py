@@ -105,7 +105,7 @@ class Holds:
             yield
         finally:
             self._ended_at = time.monotonic()
-            if self._open.pop(user) <= self._ended_at:
+            if self._open.pop(user, math.inf) <= self._ended_at:
                 self._lasting_ended_at = self._ended_at
 
     def current(self) -> UserRuntime | None:
@@ -130,6 +130,12 @@ class Holds:
             self.saw(state.read_runtime(body))
         else:
             self.why_gone = self.why_gone or state.DELETED
+
+    async def confirm(self) -> None:
+        """Asks if renewals have failed for so long that the hold may have lapsed unnoticed."""
+        if time.monotonic() > self._renewed_at + self._seconds and not self.why_gone:
+            with as_client_errors():
+                await asyncio.wait_for(self.refresh(), _REQUEST_SECONDS)
 
     async def close(self) -> None:
         self._open.clear()
@@ -226,7 +232,7 @@ class Holds:
         annotations: dict[str, str | None] = {
             key: None
             for key, _ in read_holds(self.latest.metadata.annotations)
-            if key not in standing
+            if key not in standing and self._is_watched  # else it may have been renewed since
         }
         annotations[self._key] = wanted.model_dump_json() if wanted else None
         self._renewals += 1

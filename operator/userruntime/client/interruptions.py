@@ -7,6 +7,7 @@ from userruntime.api.reasons import Cause, ConditionReason
 from userruntime.client.failures import as_client_errors
 from userruntime.client.pod import Pod
 from userruntime.errors import ClientError, ClusterError, ExecFailed, Interrupted, PodGone
+from userruntime.pod.observed import read_pod
 
 KILLED = 137
 _BY_SIGNAL = 128
@@ -31,21 +32,26 @@ async def raise_if_interrupted(pod: Pod, exit_code: int | None) -> None:
 
 
 async def _find_cause(pod: Pod, *, was_killed: bool) -> ConditionReason | None:
-    is_deleted = False
-    try:
-        await pod.check()
-        if not pod.holds.why_gone and (not was_killed or await _runs_commands(pod)):
-            return None
-    except PodGone:
-        is_deleted = True
+    """The operator's word for it if that comes in time, and else what the pod shows."""
+    shown = await _ending_of(pod)
+    if not (shown or pod.holds.why_gone) and (not was_killed or await _runs_commands(pod)):
+        return None
     with suppress(TimeoutError):
         async with asyncio.timeout(_REPORT_SECONDS):
             while not pod.holds.why_gone:
                 await asyncio.sleep(_POLL_SECONDS)
                 with as_client_errors():
                     await pod.holds.refresh()
-    deleted = ConditionReason(Cause.POD_DELETED, "the pod was deleted") if is_deleted else None
-    return pod.holds.why_gone or deleted
+    return pod.holds.why_gone or shown or await _ending_of(pod)
+
+
+async def _ending_of(pod: Pod) -> ConditionReason | None:
+    try:
+        observed = read_pod(await pod.check())
+    except PodGone:
+        return ConditionReason(Cause.POD_DELETED, "the pod was deleted")
+    has_ended = observed.exit or observed.terminal
+    return ConditionReason(Cause.POD_ENDED, "the pod has ended") if has_ended else None
 
 
 async def _runs_commands(pod: Pod) -> bool:

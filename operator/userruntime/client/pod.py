@@ -93,7 +93,7 @@ class Pod:
         return body
 
     def _on_gone(self) -> None:
-        if not self._interrupter or self._interrupter.done():
+        if self.commands and (not self._interrupter or self._interrupter.done()):
             self._interrupter = self.background.keep(asyncio.create_task(self._interrupt()))
 
     async def _interrupt(self) -> None:

@@ -51,6 +51,7 @@ class Runtime:
         holding = Holding(self._pod.holds)
         async with self._pod.holds.hold(is_lasting=True):
             yield holding
+            await self._pod.holds.confirm()
             if holding.lost:
                 raise holding.lost
 
@@ -199,7 +200,8 @@ class Runtime:
     @asynccontextmanager
     async def forward(self, port: int, *, local_port: int = 0) -> AsyncIterator[int]:
         """A port on 127.0.0.1 that leads to `port` on the pod's own loopback."""
-        async with self.hold(), ports.forwarded(self._pod, port, local_port) as bound:
+        pod = self._pod
+        async with pod.holds.hold(is_lasting=True), ports.forwarded(pod, port, local_port) as bound:
             yield bound
 
     async def _held(

@@ -144,6 +144,12 @@ def is_held(runtime: UserRuntime, now: float) -> bool:
     return status.pod_uid is not None and bool(status.held or unseen)
 
 
+def has_work(runtime: UserRuntime, now: float) -> bool:
+    """As `is_held`, without the brief holds, which may only be lingering."""
+    is_lasting = any(not hold.brief for hold in standing_holds(runtime).values())
+    return is_lasting or held_until(runtime) > now
+
+
 def held_until(runtime: UserRuntime) -> float:
     try:
         return parse_time(runtime.metadata.annotations.get(BUSY_UNTIL, ""))

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 
+from userruntime.api.reasons import ConditionReason, Reason
 from userruntime.kube.api import Api, ApiError
 from userruntime.kube.pods import STRICT
 from userruntime.kube.resources import PODS
@@ -10,6 +11,7 @@ from userruntime.manager.cache import Cache, Key
 from userruntime.pod.admission import is_rejection
 from userruntime.pod.observed import ObservedPod
 from userruntime.pod.pull import Pull, build_pull_pod
+from userruntime.reconcile.state import PullState
 
 log = logging.getLogger(__name__)
 
@@ -26,20 +28,21 @@ class PullTracker:
         self._in_use: Counter[tuple[str | None, str]] = Counter()
         """For each node and image, how many ready pods run it."""
 
-    def progress(self, pull: Pull) -> ObservedPod | bool:
-        key = Key(pull.namespace, pull.name)
-        if key in self._impossible or all(self._in_use[pull.node, i] for i in pull.images):
-            return True
-        return self._pods.get(key, False)
+    def progress(self, pull: Pull) -> tuple[PullState, ConditionReason | None]:
+        pod = self._pods.get(key := Key(pull.namespace, pull.name))
+        is_in_use = all(self._in_use[pull.node, image] for image in pull.images)
+        if is_in_use or key in self._impossible or (pod and pod.has_pulled):
+            return PullState.OVER, None
+        if pod is None:
+            return PullState.NOT_BEGUN, None
+        fails = pod.stuck and pod.stuck.reason == Reason.IMAGE_PULL_FAILED
+        return PullState.UNDER_WAY, pod.stuck if fails else None
 
     def pod_changed(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> set[Key]:
         """Returns the runtimes that rely on this pod."""
         for pod, change in ((old, -1), (new, 1)):
-            for image in pod.images if pod and pod.is_ready and not pod.pulls_for else ():
-                assert pod
-                self._in_use[pod.node, image] += change
-                if not self._in_use[pod.node, image]:
-                    del self._in_use[pod.node, image]
+            if pod and pod.is_ready and not pod.pulls_for:
+                self._in_use.update({(pod.node, image): change for image in pod.images})
         if new and new.pulls_for:
             self._pods[key] = new
         else:

@@ -9,7 +9,7 @@ import orjson
 from userruntime.api import names
 from userruntime.api.holds import read_holds, renewal_id
 from userruntime.api.meta import READY
-from userruntime.api.runtime import Blame, Phase, UserRuntime
+from userruntime.api.runtime import HALTING, Phase, UserRuntime
 from userruntime.api.schema import Json
 
 _METADATA = (
@@ -45,6 +45,8 @@ class RuntimeRecord(NamedTuple):
     holds_slot: bool
     halts: tuple[str, str] | None
     """The fingerprint of a template that is to blame for a failure, and that failure."""
+    holders: int
+    """A hash of the holds, less their renewals."""
     renewals: tuple[str, ...]
     """The present renewal of each hold."""
     phase: str
@@ -103,6 +105,7 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
         is_new="phase" not in status,
         holds_slot=status.get("replacement", {}).get("holdsSlot", False),
         halts=_confirmed_failure(status.get("templateFailure", {})),
+        holders=hash(tuple((key, hold.brief) for key, hold in holds.items())) if holds else 0,
         renewals=tuple(renewal_id(key, hold) for key, hold in holds.items()),
         phase=intern(status.get("phase", Phase.PENDING.value)),
         reason=intern(next(ready, "")),
@@ -112,7 +115,7 @@ def read_runtime_record(body: Json) -> RuntimeRecord:
 
 
 def _confirmed_failure(failure: Json) -> tuple[str, str] | None:
-    if failure.get("blame") != Blame.CONFIRMED:
+    if failure.get("blame") not in HALTING:
         return None
     return intern(failure["template"]), intern(f"{failure['reason']}: {failure['message']}")
 

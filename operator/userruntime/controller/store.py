@@ -287,7 +287,7 @@ def _without_users(report: NodeReport) -> object:
 
 
 def _priority(old: RuntimeRecord | None, new: RuntimeRecord | None) -> Priority:
-    if old and new and old.renewals != new.renewals:
+    if old and new and old.holders != new.holders:
         return Priority.URGENT
     if new is None or not new.unobserved or (old and old.intent == new.intent):
         return Priority.ROUTINE

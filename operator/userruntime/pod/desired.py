@@ -56,7 +56,7 @@ def desired_pod(profile: ValidProfile, runtime: UserRuntime, settings: Settings)
     spec = runtime.spec
     mounts = plan_mounts(profile, spec)
     template = copy_json(profile.template)
-    overrides = container_overrides(spec)
+    overrides = _container_overrides(spec)
     _drop_overridden(template["spec"], spec, overrides)
     inherited = profile_fingerprint(template)
     fill_placeholders(
@@ -91,7 +91,7 @@ def _check_namespace(namespace: str, profile: ValidProfile, settings: Settings) 
         raise Refusal(Reason.NAMESPACE_NOT_ALLOWED, message)
 
 
-def container_overrides(spec: RuntimeSpec) -> Json:
+def _container_overrides(spec: RuntimeSpec) -> Json:
     fields = {
         "image": spec.image,
         "command": spec.command,
@@ -99,6 +99,16 @@ def container_overrides(spec: RuntimeSpec) -> Json:
         "resources": spec.resources and spec.resources.as_json(),
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def overridden_parts(pod_spec: Json, spec: RuntimeSpec) -> list[object]:
+    """What a template has in the places that this runtime overrides."""
+    container, variables = pod_spec["containers"][0], {variable.name for variable in spec.env}
+    return [
+        *(container.get(name) for name in _container_overrides(spec)),
+        *(variable for variable in container.get("env", ()) if variable["name"] in variables),
+        spec.host_aliases is not None and pod_spec.get("hostAliases"),
+    ]
 
 
 def _drop_overridden(pod_spec: Json, spec: RuntimeSpec, overrides: Json) -> None:

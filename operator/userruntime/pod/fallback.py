@@ -21,6 +21,8 @@ _RESTRICTING = frozenset(
         *("dnsPolicy", "dnsConfig", "activeDeadlineSeconds"),
     }
 )
+# A changed volume of these kinds is left out. Any other may hold data, and is kept as it is now.
+_SECRETS = frozenset({"secret", "configMap", "projected"})
 _ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _SCHEDULING = ("nodeSelector", "affinity", "topologySpreadConstraints", "tolerations", "resources")
 
@@ -33,7 +35,7 @@ def fall_back(working: Json, current: Json, mount_names: Collection[str]) -> Jso
     volumes = [
         now
         for was in old.get("volumes", ())
-        if (now := new_volumes.get(was["name"])) and (now == was or "emptyDir" in now)
+        if (now := new_volumes.get(was["name"])) and (now == was or _SECRETS.isdisjoint(now))
     ]
     _set(spec, "volumes", volumes, old)
     mountable = {*mount_names, *(volume["name"] for volume in volumes)}
@@ -91,9 +93,9 @@ def _container(old: Json, new: Json, mountable: Collection[str]) -> Json:
         _set(merged, key, [item for item in old.get(key, ()) if is_kept(item)], old)
 
     merged, new_env = _fields(old, new), new.get("env", ())
-    # A literal that has moved into a Secret is a secret.
-    references = {variable["name"] for variable in new_env if "valueFrom" in variable}
-    keep("env", lambda v: v in new_env or not ("valueFrom" in v or v["name"] in references))
+    # A literal that was removed, or has moved into a Secret, may be a credential.
+    literals = {variable["name"] for variable in new_env if "valueFrom" not in variable}
+    keep("env", lambda v: v in new_env or ("valueFrom" not in v and v["name"] in literals))
     keep("envFrom", lambda source: source in new.get("envFrom", ()))
     had = {mount["name"] for mount in old.get("volumeMounts", ())}
     mounts = [m for m in new.get("volumeMounts", ()) if m["name"] in had and m["name"] in mountable]

@@ -261,10 +261,13 @@ def _crashing_sidecar(status: Json) -> ConditionReason | None:
         state = sidecar["state"]
         end = state.get("terminated") or sidecar.get("lastState", {}).get("terminated")
         crashes = sidecar.get("restartCount", 0) + ("running" not in state)
-        if end and crashes >= 2 and not sidecar.get("ready") and status["phase"] != "Failed":
+        # Once the pod has started, the count may be of crashes long ago.
+        backs_off = state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
+        holds_up_start = status["phase"] == "Pending" and not sidecar.get("ready")
+        if end and crashes >= 2 and (backs_off or holds_up_start):
             message = f"sidecar {sidecar['name']} keeps exiting with code {end['exitCode']}"
             words = end.get("message", "").strip()[-_SIDECAR_WORDS:] or end.get("reason", "")
-            return ConditionReason(Reason.CRASH_LOOP, f"{message}: {words}")
+            return ConditionReason(Reason.CRASH_LOOP, f"{message}\n{words}")
     return None
 
 

@@ -1,5 +1,6 @@
 """The pod that brings new images onto a node, so that no user waits for the pull."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
@@ -25,7 +26,8 @@ class Pull(NamedTuple):
     namespace: str
     name: str
     node: str
-    images: tuple[str, ...]
+    images: Mapping[str, str | None]
+    """With the pull policy of each."""
     profile_name: str
     inherited: Json
 
@@ -33,8 +35,11 @@ class Pull(NamedTuple):
 def find_pull(desired: DesiredPod, node: str, present: tuple[str, ...]) -> Pull | None:
     """None if the pod needs no image but those that are `present`."""
     spec, profile = desired.template["spec"], desired.profile.name
-    containers = (c for c in containers_of(spec) if c.get("imagePullPolicy") != "Never")
-    images = tuple(sorted({c["image"] for c in containers if c.get("image")} - {*present}))
+    images = {
+        container["image"]: container.get("imagePullPolicy")
+        for container in containers_of(spec)
+        if container.get("image") not in (None, *present)
+    }
     if not images:
         return None
     inherited = {key: spec[key] for key in _INHERITED if key in spec}
@@ -47,8 +52,8 @@ def build_pull_pod(pull: Pull, profile_uid: str) -> Json:
     """It has no volume. In an image without `true` it fails, but the image is there by then."""
     containers = [
         {"name": f"{names.PULL_CONTAINER_PREFIX}{number}", "image": image}
-        | {"command": ["true"], "resources": _RESOURCES}
-        for number, image in enumerate(pull.images)
+        | {"imagePullPolicy": policy, "command": ["true"], "resources": _RESOURCES}
+        for number, (image, policy) in enumerate(pull.images.items())
     ]
     spec = {
         **pull.inherited,
@@ -63,6 +68,7 @@ def build_pull_pod(pull: Pull, profile_uid: str) -> Json:
         "name": pull.name,
         "namespace": pull.namespace,
         "labels": {names.MANAGED_BY_LABEL: names.MANAGER, names.PULL_LABEL: pull.profile_name},
-        "ownerReferences": [{**owner, "uid": profile_uid}],
+        # `kubectl drain` gives up at a pod that has no controller.
+        "ownerReferences": [{**owner, "uid": profile_uid, "controller": True}],
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -42,7 +42,7 @@ from userruntime.reconcile.replacement import (
     unplanned_replacement,
 )
 from userruntime.reconcile.running import running_step
-from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.state import ObservedState, PullState
 from userruntime.reconcile.status import available_at, next_status
 from userruntime.reconcile.step import Step
 from userruntime.reconcile.trial import judge
@@ -100,7 +100,7 @@ def decide(state: ObservedState) -> ReconcileResult:
     else:
         step = _next_step(state, activity)
     if not step.write_status:
-        if verdict.failure == runtime.status.template_failure:
+        if verdict.failure in (None, runtime.status.template_failure):
             place = _place(state, runtime.status)
             return ReconcileResult(actions=step.before, status=runtime.status, keeps_place_on=place)
         step = replace(step, pod=pod if is_live else None, before=())  # record the failure first
@@ -114,7 +114,8 @@ def decide(state: ObservedState) -> ReconcileResult:
     stays = step.pod if step.pod and not step.pod.terminating and not deletes else None
     label = (LabelPod(stays, guard.is_up),) if stays and stays.held != guard.is_up else ()
     pull = verdict.pull or step.pull
-    start = (StartPull(pull),) if pull and state.pulls and not state.pulls.progress(pull) else ()
+    is_due = pull and state.pulls and state.pulls.progress(pull)[0] is PullState.NOT_BEGUN
+    start = (StartPull(pull),) if pull and is_due else ()
 
     timers = [*step.requeue_at, *verdict.requeue_at, activity.idle_at, activity.holds.until]
     timers += (guard.until, place_kept_until(state, status))

@@ -10,10 +10,11 @@ from userruntime.reconcile.state import ObservedState
 
 # After an outage, whoever kept busy-until ahead of the clock gets this long to do so again.
 _RECONNECT_SECONDS = 20
+_GAP_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Holds:
+class HoldSummary:
     """All of a runtime's holds, with busy-until among them."""
 
     until: float
@@ -32,7 +33,7 @@ class EvictionGuard:
     until: float | None = None
 
 
-def sum_up_holds(state: ObservedState, busy_until: float) -> Holds:
+def sum_up_holds(state: ObservedState, busy_until: float) -> HoldSummary:
     """Time in which no operator led counts against no hold: nobody may have got a renewal in."""
     status = state.runtime.status
     if status.held and state.pod and state.pod.held and 0 < busy_until <= state.leading_since:
@@ -51,11 +52,11 @@ def sum_up_holds(state: ObservedState, busy_until: float) -> Holds:
         else:
             until = max(until, end)
             lasting_until = lasting_until if hold.brief else max(lasting_until, end)
-    return Holds(until=until, lasting_until=lasting_until, lapsed=sorted(lapsed))
+    return HoldSummary(until=until, lasting_until=lasting_until, lapsed=sorted(lapsed))
 
 
 def guard_eviction(
-    state: ObservedState, pod: ObservedPod | None, holds: Holds, rollout: Rollout
+    state: ObservedState, pod: ObservedPod | None, holds: HoldSummary, rollout: Rollout
 ) -> EvictionGuard:
     """A refused eviction leaves no trace, so busyDeadline counts from the cordon before it."""
     if pod is None:
@@ -63,7 +64,10 @@ def guard_eviction(
     now, status, node = state.now, state.runtime.status, state.nodes.get(pod.node or "")
     until, since = holds.lasting_until, None
     if node and node.cordoned:
+        # A drain would have used a long gap between holds, so the next one starts afresh.
+        had_gap = not status.held and now > (status.released_at or 0) + _GAP_SECONDS
         since = status.drain_held_since if status.pod_uid == pod.uid else None
+        since = None if had_gap and now < until else since
         since = since or (now if now < until else None)
     if since:
         until = min(until, since + parse_duration(rollout.busy_deadline))

@@ -8,7 +8,7 @@ from userruntime.api.reasons import DISK_STOPS, Reason
 from userruntime.api.runtime import DiskStop, Phase
 from userruntime.api.schema import MESSAGE_LIMIT
 from userruntime.api.times import parse_duration, parse_time
-from userruntime.reconcile.holds import Holds, sum_up_holds
+from userruntime.reconcile.holds import HoldSummary, sum_up_holds
 from userruntime.reconcile.state import ObservedState
 
 _LONGEST_TIME = 64
@@ -23,7 +23,7 @@ class Activity:
     disk_stop: DiskStop | None
     activated_at: float | None
     idle_at: float | None
-    holds: Holds
+    holds: HoldSummary
     idle_but_for_holds: bool
     """Brief holds linger after their calls, until they learn that something waits for them."""
     released_at: float | None

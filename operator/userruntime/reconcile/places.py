@@ -17,8 +17,10 @@ _SCHEDULING_SECONDS = 20
 def place_kept_until(state: ObservedState, status: RuntimeStatus) -> float | None:
     """None unless the runtime is between two pods. A stuck one must not block others for long."""
     last, pod = status.replacement, state.pod
-    if last and pod and pod.uid != last.pod_uid and (pod.node or pod.scheduled):
-        return None  # the scheduler has spoken
+    is_successor = last and pod and pod.uid != last.pod_uid
+    # On an unproven template the successor may crash, and the room is needed once more.
+    if is_successor and pod and (pod.node or pod.scheduled) and not (state.trial and pod.node):
+        return None
     return _has_priority_until(state, last)
 
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from userruntime.api.reasons import Cause, ConditionReason, Reason
+from userruntime.api.reasons import Cause, ConditionReason
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.observed import ObservedPod
 from userruntime.pod.pull import Pull, find_pull
 from userruntime.reconcile.drift import Drift
 from userruntime.reconcile.placement import node_outage
-from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.state import ObservedState, PullState
 
 _CAN_WAIT = (
     Cause.SPEC_CHANGED,
@@ -22,7 +22,7 @@ class Pulling(NamedTuple):
     """How far a pull has come."""
 
     pull: Pull
-    is_done: bool
+    state: PullState
     failure: ConditionReason | None
 
 
@@ -35,14 +35,8 @@ def check_pull(state: ObservedState, pod: ObservedPod, desired: DesiredPod) -> P
         return None
     if node_outage(state, pod.node):
         return None
-    if not (pull := find_pull(desired, pod.node, pod.images)):
-        return None
-    puller = state.pulls.progress(pull)
-    if isinstance(puller, bool) or puller.has_pulled:
-        return Pulling(pull, is_done=bool(puller), failure=None)
-    if puller.stuck and puller.stuck.reason == Reason.IMAGE_PULL_FAILED:
-        return Pulling(pull, is_done=False, failure=puller.stuck)
-    return Pulling(pull, is_done=False, failure=None)
+    pull = find_pull(desired, pod.node, pod.images)
+    return Pulling(pull, *state.pulls.progress(pull)) if pull else None
 
 
 def waits_for_pull(pod: ObservedPod, desired: DesiredPod, drift: Drift) -> bool:

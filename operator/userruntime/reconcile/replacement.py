@@ -65,6 +65,7 @@ def unplanned_replacement(
     words = pod.exit.message if pod and pod.exit and cause is Cause.POD_ENDED else ""
     changes = {
         "failures": failures,
+        "node": last.node if last and last.completed_at is None else None,
         "not_before": int(now + delay) if delay else None,
         "last_words": words[-_LAST_WORDS_CHARACTERS:] or None,
     }
@@ -81,7 +82,7 @@ def own_exit(pod: ObservedPod) -> str | None:
     end = pod.exit
     if end is None or pod.disruption or (end.exit_code, end.reason) == _LOST_WITH_NODE:
         return None
-    return ": ".join(filter(None, (_how_it_ended(pod), end.message[-_LAST_WORDS_CHARACTERS:])))
+    return "\n".join(filter(None, (_how_it_ended(pod), end.message[-_LAST_WORDS_CHARACTERS:])))
 
 
 def _how_it_ended(pod: ObservedPod) -> str:

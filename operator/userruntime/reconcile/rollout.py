@@ -82,6 +82,8 @@ def profile_status(
         problem = ConditionReason(Reason.INVALID_PROFILE, profiles.invalid[name])
         wanted = {READY: (False, problem), UP_TO_DATE: (False, problem), STALLED: (True, problem)}
     else:
+        # Later lines are a user's log, which is not for all who may read profiles.
+        failure, halted_by = (text and text.partition("\n")[0] for text in (failure, halted_by))
         rollout = _rollout(valid, counts, slots_taken, failure)
         if halted_by:
             message = (

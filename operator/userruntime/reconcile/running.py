@@ -20,7 +20,7 @@ from userruntime.reconcile.replacement import (
     remove_pod,
     unplanned_replacement,
 )
-from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.state import ObservedState, PullState
 from userruntime.reconcile.step import Step
 
 
@@ -52,6 +52,7 @@ def _check_drift(
     timers = [agent_overdue_at(pod)]
     waiting: tuple[Drift, Wait] | None = None
     pulling = check_pull(state, pod, desired)
+    is_pulling = pulling is not None and pulling.state is not PullState.OVER
     for drift in find_drifts(state, pod, desired, revoked):
         if drift.due_at > state.now:
             timers.append(drift.due_at)
@@ -68,15 +69,14 @@ def _check_drift(
             drift,
             desired.profile.spec.rollout,
             held_until=activity.holds.until,
-            lacks_image=bool(
-                pulling and not pulling.is_done and waits_for_pull(pod, desired, drift)
-            ),
+            lacks_image=is_pulling and waits_for_pull(pod, desired, drift),
         )
         if wait is None:
             step = _begin_replacement(state, pod, drift, paced=takes_slot(state, pod, drift))
             return replace(step, before=(DryRunPod(desired),), pull=pulling and pulling.pull)
         timers.append(wait.until)
-        waiting = waiting or (drift, wait)
+        if waiting is None or wait.blocked_by is BlockedBy.HOLD:  # that starts busyDeadline
+            waiting = (drift, wait)
 
     step = Step(ready=pod_health(state, pod), pod=pod, requeue_at=tuple(timers))
     if waiting is None:
@@ -89,7 +89,13 @@ def _check_drift(
     if pulling.failure:
         step = _keep_outdated(state, pod, first_words(state, UP_TO_DATE, pulling.failure, pod))
     elif drift.cause is Cause.SPEC_CHANGED:  # Ready would say that the pod reflects the spec
-        step = replace(step, ready=ConditionReason(Reason.PULLING_IMAGE, message))
+        # Calls go on meanwhile, unless they would be for mounts that the pod lacks.
+        serves = (
+            pod.fingerprints.mounts == desired.fingerprints.mounts
+            and pod.profile_name == desired.profile.name
+        )
+        reason = Reason.PULLING_IMAGE if serves else Reason.REPLACING
+        step = replace(step, ready=ConditionReason(reason, message))
     return replace(step, pull=pulling.pull)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from userruntime.api.home import Home
 from userruntime.api.node import Node
+from userruntime.api.reasons import ConditionReason
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
@@ -39,6 +41,7 @@ class Trial:
     """A profile's template that has not worked for anybody yet."""
 
     fingerprint: str
+    profile: ValidProfile
     working: Json | None
     """The last one that did."""
     fallback: ValidProfile | None
@@ -46,9 +49,17 @@ class Trial:
     is_halted: bool = False
 
 
+class PullState(Enum):
+    NOT_BEGUN = auto()
+    UNDER_WAY = auto()
+    """It may be failing, but the kubelet keeps trying."""
+    OVER = auto()
+    """The node has the images, or no pod can be run to pull them."""
+
+
 class Pulls(Protocol):
-    def progress(self, pull: Pull) -> ObservedPod | bool:
-        """The pod that is at it. True if there is nothing to wait for, False if it is not begun."""
+    def progress(self, pull: Pull) -> tuple[PullState, ConditionReason | None]:
+        """With the kubelet's words for a pull that fails."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -167,6 +167,8 @@ def _phase(activity: Activity, step: Step, replacement: Replacement | None) -> P
         return _STOPPED_PHASES[activity.stopped]
     if step.ready.reason in (Reason.RUNNING, Reason.NOT_READY):
         return Phase.RUNNING
+    if step.ready.reason == Reason.PULLING_IMAGE:
+        return Phase.RUNNING
     if step.ready.reason in FINAL_REASONS:
         left_alone = step.outdated and step.pod and step.pod.is_ready
         return Phase.RUNNING if left_alone else Phase.FAILED

@@ -46,7 +46,7 @@ def test_an_edit_that_took_nothing_away_is_undone_in_full(edit):
 @pytest.mark.parametrize(
     "access",
     [
-        {"env": [SECRET]},
+        {"env": [SECRET, {"name": "API_KEY", "value": "in clear"}]},
         {"envFrom": [{"secretRef": {"name": "token"}}]},
         {"securityContext": {"runAsUser": 0, "capabilities": {"add": ["CHOWN"]}}},
         {"volumeMounts": [{"name": "uploads", "mountPath": "/again"}]},
@@ -70,6 +70,10 @@ def test_what_was_removed_stays_removed(access):
         (
             {"volumeMounts": [{"name": "uploads", "mountPath": "/u"}]},
             {"volumeMounts": [{"name": "uploads", "mountPath": "/u", "readOnly": True}]},
+        ),
+        (
+            {"pod": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "a"}}]}},
+            {"pod": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "b"}}]}},
         ),
         (
             {"resources": {"limits": {"cpu": 1, "example.org/gpu": 1}}},

@@ -163,7 +163,7 @@ class Transfer:
             return [
                 runtime.metadata.name
                 for runtime in await runtimes_of(self.cluster, self.users)
-                if state.is_held(runtime, time.time())
+                if runtime.status.pod_uid and state.has_work(runtime, time.time())
             ]
 
         if not (busy := await held()):

@@ -11,19 +11,21 @@ from userruntime.api.meta import UP_TO_DATE, find_condition
 from userruntime.api.names import BUSY_UNTIL
 from userruntime.api.node import Node
 from userruntime.api.profile import RuntimeProfile
-from userruntime.api.reasons import FINAL_REASONS
-from userruntime.api.runtime import Phase, UserRuntime
+from userruntime.api.reasons import FINAL_REASONS, Reason
+from userruntime.api.runtime import HALTING, Phase, UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.api.stored import read_stored
 from userruntime.cli.manifests.reading import ObjectKey
+from userruntime.client.state import held_until
 from userruntime.mounts.inventory import Inventory
 from userruntime.mounts.profiles import ValidatedProfiles, validate_profiles
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import CreatePod, DeletePod, DryRunPod
 from userruntime.reconcile.decide import ReconcileResult, decide
 from userruntime.reconcile.pacing import BlockedBy
-from userruntime.reconcile.state import ObservedState
+from userruntime.reconcile.state import ObservedState, Trial
+from userruntime.reconcile.trial import find_trial
 
 _IMMUTABLE = ("user", "agent", "storage")
 
@@ -44,7 +46,7 @@ class Outcome(NamedTuple):
     cause: str = ""
     message: str = ""
     waits_for: str | None = None
-    """hold, pause, node or slot."""
+    """hold, pause, node, slot or halt."""
     held_until: str | None = None
 
 
@@ -97,6 +99,7 @@ def observed_states(
     users = {body["spec"]["user"] for key, body in changes.items() if key.kind == "UserHome"}
     inventory = Inventory(after.reports, after.nodes, after.settings, scans_are_instant=True)
     homes = HomeIndex(read_home(body) for _, body in after.of_kind("UserHome"))
+    halted = dict(_halted_trials(after, validated))
     for key, body in sorted(after.of_kind("UserRuntime")):
         spec, pod = body["spec"], after.pods.get(key)
         used = {spec["profileName"], pod and pod.profile_name}
@@ -110,8 +113,26 @@ def observed_states(
                 home=homes.get(spec["user"]),
                 inventory=inventory,
                 nodes=after.nodes,
+                trial=halted.get(spec["profileName"]),
             )
             yield key, state
+
+
+def _halted_trials(objects: Snapshot, profiles: ValidatedProfiles) -> Iterator[tuple[str, Trial]]:
+    """A template that has not failed yet is assumed to work."""
+    failures = (
+        (body["spec"]["profileName"], body.get("status", {}).get("templateFailure", {}))
+        for _, body in objects.of_kind("UserRuntime")
+    )
+    failed = {(name, one["template"]) for name, one in failures if one.get("blame") in HALTING}
+    for key, body in objects.of_kind("RuntimeProfile"):
+        profile, working = (
+            profiles.valid.get(key.name),
+            body.get("status", {}).get("workingTemplate"),
+        )
+        trial = find_trial(profile, working) if profile else None
+        if trial and trial.fallback and (key.name, trial.fingerprint) in failed:
+            yield key.name, replace(trial, is_halted=True)
 
 
 def fails_already(
@@ -143,9 +164,10 @@ def outcome(state: ObservedState) -> tuple[Outcome, ReconcileResult]:
     if isinstance(new_pod(result), CreatePod):
         return Outcome(Effect.START), result
     if result.blocked_by and (waiting := find_condition(status.conditions, UP_TO_DATE)):
-        held = result.blocked_by is BlockedBy.HOLD
+        held = result.blocked_by is BlockedBy.HOLD and held_until(state.runtime) > state.now
         until = state.runtime.metadata.annotations.get(BUSY_UNTIL) if held else None
-        change, blocked_by = waiting.message.rpartition("; ")[0], result.blocked_by.name.lower()
+        change = waiting.message.rpartition("; ")[0] or waiting.message
+        blocked_by = result.blocked_by.name.lower()
         return Outcome(Effect.REPLACE, waiting.reason, change, blocked_by, until), result
     if any(isinstance(action, DeletePod) for action in result.actions):
         if status.phase in (Phase.IDLE, Phase.SUSPENDED):
@@ -153,7 +175,9 @@ def outcome(state: ObservedState) -> tuple[Outcome, ReconcileResult]:
         if last := status.replacement:
             slot = "slot" if last.holds_slot else None
             return Outcome(Effect.REPLACE, last.cause, last.message, slot), result
-    refusals = (c for c in status.conditions if c.reason in FINAL_REASONS)
+    refusals = (
+        c for c in status.conditions if c.reason in (*FINAL_REASONS, Reason.TEMPLATE_FAILED)
+    )
     if refusal := next(refusals, None):
         return Outcome(Effect.REFUSE, refusal.reason, refusal.message), result
     return Outcome(Effect.NONE), result

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from userruntime.api.crds import custom_resource_definitions
 from userruntime.api.meta import READY, RECONCILING, STALLED, UP_TO_DATE, find_condition
 from userruntime.api.rbac import permissions
-from userruntime.api.reasons import FINAL_REASONS
+from userruntime.api.reasons import FINAL_REASONS, Reason
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.stored import read_stored
@@ -230,7 +230,7 @@ def _trouble(runtime: UserRuntime, now: float) -> tuple[Result, str] | None:
     if stalled := find_condition(conditions, STALLED):
         return Result("failed", stalled.reason), stalled.message
     outdated = find_condition(conditions, UP_TO_DATE)
-    if outdated and outdated.reason in FINAL_REASONS:
+    if outdated and outdated.reason in (*FINAL_REASONS, Reason.TEMPLATE_FAILED):
         return Result("warning", f"{outdated.reason}, so on an old pod"), outdated.message
     waiting = find_condition(conditions, RECONCILING)
     if waiting and now - waiting.last_transition_time > _SLOW_START_SECONDS:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from userruntime.api.holds import standing_holds
 from userruntime.api.meta import READY, UP_TO_DATE, Condition, find_condition
 from userruntime.api.names import LAST_ACTIVE
 from userruntime.api.runtime import UserRuntime
@@ -28,7 +27,7 @@ def summarize(runtime: UserRuntime, now: float) -> Json:
         "state": _state(runtime, ready),
         "message": ready.message if ready else "the operator has not looked at it yet",
         "node": status.node,
-        "held": held_until > now or any(not h.brief for h in standing_holds(runtime).values()),
+        "held": state.has_work(runtime, now),
         "heldUntil": format_time(held_until) if held_until > now else None,
         "lastActive": last_active,
         "waiting": _waiting(runtime, ready, outdated),
