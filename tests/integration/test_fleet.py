@@ -78,7 +78,10 @@ def test_a_bad_image_replaces_nobody_and_a_revert_heals(world):
     eventually(lambda: counts(world) == {"updated": 0, "waiting": 0, "failed": 6})
     assert "Halted" in world.kube.kubectl("get", "runtimeprofile", world.id).stdout
     plugin, profile = Plugin(world.kube.kubeconfig), world.kube.get("RuntimeProfile", world.id)
-    unchanged = json.dumps({**profile, "metadata": {"name": world.id}, "status": None})
+    unchanged = json.dumps(
+        {key: profile[key] for key in ("apiVersion", "kind", "spec")}
+        | {"metadata": {"name": world.id}}
+    )
     assert plugin("plan", "-f", "-", stdin=unchanged).stdout.count("StillFailing") == 6
     assert "TemplateFailed" in plugin("doctor", status=None).stdout
     world.edit_profile(template=template())

@@ -85,7 +85,7 @@ class ObservedState:
     falls_back: bool = False
     """Whether new pods get the trial's fallback. `decide` sets it."""
     pulls: Pulls | None = None
-    """None to assume that every image is on every node."""
+    """None in a forecast, which neither waits for a pull nor tries a failed template again."""
     kept_places: Collection[str] = ()
     """The nodes on which a runtime is between two pods."""
     contested_nodes: Collection[str | None] = ()

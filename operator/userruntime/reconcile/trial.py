@@ -108,7 +108,7 @@ def _weigh(
         return failure, None
     if failure and failure.blame is Blame.SUSPECTED:
         return after(Evidence.OLD_IS_READY), None
-    if isinstance(new, Refusal):
+    if isinstance(new, Refusal) or state.pulls is None:
         return failure, None
 
     pulling = check_pull(state, pod, new)
