@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,10 @@ class Guard(NamedTuple):
     without: str
     tier: str
     test: str
+    faults: str = ""
+    """For the soak: a kind of fault and how many, as kind:number."""
+    count: str = ""
+    """For the soak: what its judge must find."""
 
     @property
     def path(self) -> Path:
@@ -32,7 +37,8 @@ class Guard(NamedTuple):
         (function,) = (
             node
             for node in ast.walk(module)
-            if isinstance(node, ast.FunctionDef) and node.name == self.function
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+            and node.name == self.function
         )
         function.body = ast.parse(self.without).body
         return ast.unparse(module)
@@ -87,6 +93,46 @@ GUARDS = (
         "e2e",
         "starts_only_after_the_old_one_has_ended",
     ),
+    Guard(
+        "the disks' word on where a user lives",
+        "mounts/inventory.py",
+        "holders",
+        "return []",
+        "e2e",
+        "random_faults",
+        faults="rebuild:2",
+        count="starts on an empty or stale home",
+    ),
+    Guard(
+        "the wait for a hold",
+        "reconcile/pacing.py",
+        "_waits_for_hold",
+        "return False",
+        "e2e",
+        "random_faults",
+        faults="request_restart:20",
+        count="held jobs killed",
+    ),
+    Guard(
+        "the check of a command that was killed",
+        "client/interruptions.py",
+        "raise_if_interrupted",
+        "return",
+        "e2e",
+        "random_faults",
+        faults="edit_runtime:50",
+        count="calls with a wrong result",
+    ),
+    Guard(
+        "the way back from a bad edit",
+        "pod/fallback.py",
+        "fall_back",
+        "return current",
+        "e2e",
+        "random_faults",
+        faults="bad_edit:1",
+        count="users down for a bad edit",
+    ),
 )
 
 
@@ -101,6 +147,8 @@ def failing_test(guard: Guard) -> str | None:
         environment = {name: value for name, value in os.environ.items() if "E2E_" not in name}
         environment["PYTHONPATH"] = str(copy / "operator")
         environment["PYTEST_ADDOPTS"] = f"--exitfirst -k {guard.test}"
+        if guard.faults:
+            environment["SOAK_KINDS"], environment["SOAK_FAULTS"] = guard.faults.split(":")
         output = subprocess.run(
             [sys.executable, "-m", *command],
             cwd=copy,
@@ -108,6 +156,8 @@ def failing_test(guard: Guard) -> str | None:
             capture_output=True,
             text=True,
         ).stdout
+    if guard.count and not re.search(rf"\b[1-9]\d* {guard.count}", output):
+        return None
     return next(
         (line.split()[1] for line in output.splitlines() if line.startswith("FAILED")), None
     )
@@ -116,6 +166,8 @@ def failing_test(guard: Guard) -> str | None:
 def main() -> None:
     unnoticed = []
     for guard in GUARDS:
+        if sys.argv[1:] and guard.function not in sys.argv[1:]:
+            continue
         test = failing_test(guard)
         say(f"Without {guard.name}: {f'{test} fails' if test else 'NO TEST FAILS'}")
         unnoticed += [] if test else [guard.name]

@@ -1,6 +1,7 @@
 """The five promises and the rollout budget, at every step of random histories.
 
-Users edit, time passes, events come late or twice, replies are lost, the operator dies between any
+Users edit and hold, nodes are cut off or drained, UserHomes are lost, and time passes, also in an
+outage. Events come late or twice, replies are lost, the operator dies between any
 two writes, and a deposed leader's last request lands after its successor has begun.
 """
 
@@ -35,6 +36,8 @@ class History(Scene):
         self.built_from = {}
         self.down = {}
         self.stops = set()
+        self.holders = {}
+        """For each runtime, the pod that a live holder renews its hold on."""
         self.in_flight = []
         super().__init__(rollout=ROLLOUT, lifecycle={"idleTimeout": "20m"})
         self.change_profile()
@@ -93,7 +96,10 @@ class History(Scene):
             self.stops.add(self.uid(name))
         annotations = self.objects["runtimes"][name]["metadata"].get("annotations", {})
         hold = annotations.get("userruntime.dev/busy-until")
-        if not old or not hold or parse_time(hold) <= self.now or old["phase"] != "Running":
+        is_held = (hold and parse_time(hold) > self.now) or self.holders.get(name, 0) == self.uid(
+            name
+        )
+        if not old or not is_held or old["phase"] != "Running":
             return
         assert new.phase != "Idle", "a held runtime was stopped"
         pod = self.objects["pods"].get(name)
@@ -120,7 +126,7 @@ class History(Scene):
 
     def user_acts(self):
         pick, name = self.random.choice, self.random.choice(list(USERS))
-        match self.random.randrange(10):
+        match self.random.randrange(14):
             case 0:
                 self.change_profile(
                     template=template(image=pick(["v1", "v2", BAD_IMAGE, CRASHING_IMAGE]))
@@ -149,6 +155,46 @@ class History(Scene):
                 pick([self.crash, self.delete_pod, self.lose_contact])(name)
             case 9:
                 self.edit_profile(rollout={"paused": self.random.random() < 0.3})
+            case 10 if self.holders.pop(name, None):
+                self.release(name)
+            case 10 | 11 if (
+                self.objects["runtimes"][name].get("status", {}).get("phase") == "Running"
+            ):
+                self.holders[name] = self.status(name)["podUID"]
+                self.hold(name)
+            case 12:
+                state = pick([{}, {}, {}, {"ready": False}, {"cordoned": True}])
+                self.set_node(node := pick(NODES), **state)
+                if state.get("cordoned"):
+                    self.drain(node)
+            case 13 if home_name(USERS[name]) in self.objects["homes"]:
+                self.remove("homes", home_name(USERS[name]))
+
+    def drain(self, node):
+        for name, pod in list(self.objects["pods"].items()):
+            is_guarded = "userruntime.dev/held" in pod["metadata"]["labels"]
+            if (
+                pod["spec"].get("nodeName") == node
+                and pod["status"]["phase"] == "Running"
+                and not is_guarded
+            ):
+                self.delete_pod(name)
+
+    def renew_holds(self):
+        for name, uid in list(self.holders.items()):
+            if self.status(name).get("podUID") == uid:
+                self.hold(name)
+            else:
+                del self.holders[name]
+
+    def outage(self):
+        """Nobody gets a request in, and the leader loses its Lease."""
+        for request in self.in_flight + self.operator.kill():
+            with suppress(ApiError):
+                self.handle(request)
+        self.in_flight = []
+        self.now += 45
+        self.operator, self.standby = self.standby.take_over(), Replica(self)
 
     def lose_contact(self, name):
         """As pod GC does to a pod on a silent node: Failed, with its container still running."""
@@ -171,6 +217,8 @@ class History(Scene):
         kind = pick(KINDS)
         if roll < 0.03:
             self.user_acts()
+        elif roll < 0.031:
+            self.outage()
         elif roll < 0.035:
             self.leader_changes()
         elif roll < 0.06 and self.in_flight:
@@ -198,6 +246,7 @@ class History(Scene):
         while self.operator.receive_next("pods"):
             pass
         self.now += seconds
+        self.renew_holds()
 
     def node_acts(self, name):
         pod = self.objects["pods"][name]
@@ -220,6 +269,9 @@ def test_the_promises_hold_and_everything_converges(seed):
     for _ in range(3000):
         history.step()
 
+    history.holders.clear()  # they die
+    for node in NODES:
+        history.set_node(node)
     history.change_profile(template=template(image="final"))
     history.edit_profile(rollout={"paused": False}, lifecycle={"idleTimeout": None})
     for name in USERS:
@@ -236,6 +288,7 @@ def test_the_promises_hold_and_everything_converges(seed):
         assert (history.reason(name), history.reason(name, "UpToDate")) == ("Running", "Current")
         assert (spec["containers"][0]["image"], len(spec["volumes"])) == ("final", mounts + 1)
         assert spec["nodeName"] == history.objects["homes"][home_name(user)]["spec"]["node"]
+    assert history.disks["node-1"].isdisjoint(history.disks["node-2"]), "no loss: an empty start"
     assert (history.rollout().updated, history.pulls()) == (len(USERS), [])
 
     writes = history.writes

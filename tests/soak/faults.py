@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 
 from dev import tools
+from tests.soak.judge import judge_bad_edits
 from tests.soak.stage import NODES
 from tests.support.kube import SYSTEM_NAMESPACE
 from tests.support.plugin import PROGRAM, Plugin
@@ -319,6 +320,16 @@ class Faults:
 
         self._later("disk", 15, make_room)
 
+    def _probe(self):
+        """The logs now, and once all have grown. A busy machine gets 25 s more for that."""
+        before, deadline = self._stage.files("log"), time.monotonic() + 25
+        while True:
+            time.sleep(2)
+            probe = before, self._stage.files("log")
+            is_anybody_down = any(judge_bad_edits(self._names, [probe]).values())
+            if not is_anybody_down or time.monotonic() > deadline:
+                return probe
+
     def bad_edit(self, *_):
         """With no other fault about, so that whoever is down is down for this one."""
         for bad in _BAD_EDITS:
@@ -333,9 +344,7 @@ class Faults:
             time.sleep(3)
             self._mend_now()
             time.sleep(20)
-            before = self._stage.files("log")
-            time.sleep(3)
-            self.probes.append((before, self._stage.files("log")))
+            self.probes.append(self._probe())
             for profile in self._stage.profiles:
                 self._edit_template(profile, self._stage.template(profile))
 

@@ -78,7 +78,7 @@ def find_wait(
             return Wait(BlockedBy.NODE, unusable_at)
     if lacks_image:
         return Wait(BlockedBy.IMAGE, unusable_at)
-    if policy.waits_for_hold and not drift.ignores_holds:
+    if _waits_for_hold(drift):
         held_since = state.runtime.status.held_since or now
         if now < (end := min(held_until, held_since + parse_duration(rollout.busy_deadline))):
             return Wait(BlockedBy.HOLD, min(end, unusable_at or end))
@@ -90,6 +90,10 @@ def find_wait(
 def takes_slot(state: ObservedState, pod: ObservedPod, drift: Drift) -> bool:
     """Whether the replacement counts against maxUnavailable."""
     return _POLICIES[drift.cause].paced and not _is_unusable(state, pod)
+
+
+def _waits_for_hold(drift: Drift) -> bool:
+    return _POLICIES[drift.cause].waits_for_hold and not drift.ignores_holds
 
 
 def _has_slot(state: ObservedState, pod: ObservedPod) -> bool:
