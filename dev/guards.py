@@ -24,7 +24,7 @@ class Guard(NamedTuple):
     test: str
     faults: str = ""
     """For the soak: a kind of fault and how many, as kind:number."""
-    count: str = ""
+    breach: str = ""
     """For the soak: what its judge must find."""
 
     @property
@@ -101,7 +101,7 @@ GUARDS = (
         "e2e",
         "random_faults",
         faults="rebuild:2",
-        count="starts on an empty or stale home",
+        breach="starts on an empty or stale home",
     ),
     Guard(
         "the wait for a hold",
@@ -111,7 +111,7 @@ GUARDS = (
         "e2e",
         "random_faults",
         faults="request_restart:20",
-        count="held jobs killed",
+        breach="held jobs killed",
     ),
     Guard(
         "the check of a command that was killed",
@@ -121,7 +121,7 @@ GUARDS = (
         "e2e",
         "random_faults",
         faults="edit_runtime:50",
-        count="calls with a wrong result",
+        breach="calls with a wrong result",
     ),
     Guard(
         "the way back from a bad edit",
@@ -131,7 +131,7 @@ GUARDS = (
         "e2e",
         "random_faults",
         faults="bad_edit:1",
-        count="users down for a bad edit",
+        breach="users down for a bad edit",
     ),
 )
 
@@ -156,7 +156,7 @@ def failing_test(guard: Guard) -> str | None:
             capture_output=True,
             text=True,
         ).stdout
-    if guard.count and not re.search(rf"\b[1-9]\d* {guard.count}", output):
+    if guard.breach and not re.search(rf"\b[1-9]\d* {guard.breach}", output):
         return None
     return next(
         (line.split()[1] for line in output.splitlines() if line.startswith("FAILED")), None

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import uvloop
 
-from dev.bench import calls, latency, move, report, throughput, tool_calls
+from dev.bench import calls, fleet, latency, move, report, throughput, tool_calls
 from dev.bench.peers import UserRuntime
 from dev.bench.sites import Results, fresh_site
 from dev.shell import REPOSITORY
 
 _MARK = "<!-- measured -->\n"
-PARTS = ("latency", "tools", "calls", "move", "throughput")
+PARTS = ("latency", "tools", "calls", "move", "fleet", "throughput")
 
 
 async def measure(results: Results, part: str, options: argparse.Namespace) -> None:
     if part == "throughput":
         await throughput.measure(results, sizes=options.sizes, runs=options.runs, only=options.only)
+        return
+    if part == "fleet":
+        await fleet.measure(results, users=options.users, runs=options.runs)
         return
     async with fresh_site(install=True, nodes=2 if part == "move" else 1) as site:
         await UserRuntime(site.api, scheduled=True).add_profile()
@@ -38,6 +41,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--samples", type=int, default=30)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--users", type=int, default=200)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--only", choices=[peer.label for peer in throughput.PEERS])
     parser.add_argument("--output", type=Path, default=Path(".cluster-bench-results"))

@@ -36,7 +36,7 @@ class Sightings:
                     self._changed.notify_all()
 
     def _note(self, event: str, body: Json) -> None:
-        now, metadata, status = time.time(), body["metadata"], body["status"]
+        now, metadata, status = time.time(), body["metadata"], body.get("status", {})
         conditions = status.get("conditions", ())
         ready = any(one["type"] == "Ready" and one["status"] == "True" for one in conditions)
         if body["kind"] == "UserRuntime":
@@ -53,12 +53,14 @@ class Sightings:
         for stage in filter(reached.get, reached):
             self.stages.setdefault(metadata["uid"], {}).setdefault(stage, now)
 
-    async def until(self, name: str, stage: str, other_than: str | None = None) -> dict[str, float]:
+    async def until(
+        self, name: str, stage: str, other_than: str | None = None, patience: float = 120
+    ) -> dict[str, float]:
         def reached() -> bool:
             uid = self.pods.get(name, other_than)
             return uid != other_than and stage in self.stages[str(uid)]
 
-        async with asyncio.timeout(120), self._changed:
+        async with asyncio.timeout(patience), self._changed:
             await self._changed.wait_for(reached)
         return self.stages[self.pods[name]]
 

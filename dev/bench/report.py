@@ -112,6 +112,9 @@ def tables(parts: dict[str, Results]) -> Iterator[str]:
         ]
         header = ["", *(f"{who}, {key}" for key, who in columns)]
         yield _table("Stages: median seconds since the request", header, rows)
+    if fleet := parts.get("fleet"):
+        rows = [[title, *(_spread(ways.get(w)) for w in _PEERS)] for title, ways in fleet.items()]
+        yield _table("A fleet on two real nodes, in seconds", ["", *_PEERS], rows)
     if sizes := _sizes(throughput):
         rows = [
             [f"{size:,}", *(_spread(throughput[f"rate {size}"].get(who)) for who in _PEERS)]

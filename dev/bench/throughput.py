@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 
 from dev.bench.peers import BarePod, KubeSpawner, Peer, StatefulSet, UserRuntime
@@ -11,7 +11,7 @@ from dev.deploy import NAMESPACE
 from dev.shell import say
 from userruntime.kube.resources import PODS, PROFILES, RUNTIMES
 
-PEERS = (BarePod, UserRuntime, StatefulSet, KubeSpawner)
+PEERS: tuple[type[Peer], ...] = (BarePod, UserRuntime, StatefulSet, KubeSpawner)
 _IN_FLIGHT = 32
 _SLEEPER = "sleeper"
 _REST_SECONDS = 45
@@ -40,9 +40,7 @@ async def _one_run(results: Results, kind: type[Peer], size: int, *, thorough: b
         writes, began = site.writes(), time.time()
         names = [f"u{number}" for number in range(size)]
         async with asyncio.TaskGroup() as tasks:
-            remaining = iter(names)
-            for _ in range(_IN_FLIGHT):
-                tasks.create_task(_create_all(peer, remaining))
+            tasks.create_task(for_all(peer.create, names))
             if isinstance(peer, UserRuntime):
                 await writes.until(lambda: len(writes.pods_created) > size / 4)
                 record(results, f"wake in burst {size}", peer.label, await _wake(peer, writes))
@@ -53,9 +51,14 @@ async def _one_run(results: Results, kind: type[Peer], size: int, *, thorough: b
             await _at_scale(results, site, peer, writes, size)
 
 
-async def _create_all(peer: Peer, names: Iterator[str]) -> None:
-    for name in names:
-        await peer.create(name)
+async def for_all(request: Callable[[str], Awaitable[None]], names: Iterable[str]) -> None:
+    remaining = iter(names)
+
+    async def work() -> None:
+        for name in remaining:
+            await request(name)
+
+    await asyncio.gather(*(work() for _ in range(_IN_FLIGHT)))
 
 
 async def _last_pod(writes: Writes, size: int) -> float:
