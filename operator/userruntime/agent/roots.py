@@ -9,7 +9,7 @@ from pathlib import Path
 from userruntime.api.names import DATA_ROOT_MARKER, digest
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.settings import Settings
-from userruntime.files.walk import closing_fd, open_beneath, skipping_errors
+from userruntime.files.walk import closing_fd, find_matching, open_beneath, skipping_errors
 from userruntime.mounts import paths
 
 
@@ -57,23 +57,9 @@ class Root:
     def matching(
         self, pattern: paths.Pattern, reserved: Collection[str], on_skip: Callable[[], None]
     ) -> Iterator[tuple[tuple[str, ...], int]]:
-        """The segments and a descriptor of each directory that a pattern matches.
-
-        It lists only the levels that have a placeholder. `on_skip` is called for unreadable ones.
-        """
-
-        def descend(parent: int, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
-            if len(above) == len(pattern):
-                yield above, parent
-                return
-            segment = pattern[len(above)]
-            for name in os.listdir(parent) if segment.variable else [segment.prefix]:
-                if segment.can_match(name, reserved):
-                    with skipping_errors(on_skip), closing_fd(open_beneath(parent, [name])) as fd:
-                        yield from descend(fd, (*above, name))
-
+        """As `find_matching`, in this root."""
         with skipping_errors(on_skip), self.open_base() as base:
-            yield from descend(base, paths.split(self.base))
+            yield from find_matching(base, paths.split(self.base), pattern, reserved, on_skip)
 
 
 class Roots:

@@ -3,10 +3,11 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
+from userruntime.mounts import paths
 from userruntime.mounts.quota import Amount
 
 # Each level of a walk holds two descriptors, and a user can nest directories without end.
@@ -115,6 +116,28 @@ def set_mode_and_owner(descriptor: int, mode: int, owner: Owner | None) -> None:
     if owner:
         with suppress(PermissionError):
             os.fchown(descriptor, *owner)
+
+
+def find_matching(
+    directory: int,
+    above: tuple[str, ...],
+    pattern: paths.Pattern,
+    reserved: Collection[str],
+    on_skip: Callable[[], None],
+) -> Iterator[tuple[tuple[str, ...], int]]:
+    """The segments and a descriptor of each directory that a pattern matches, beneath the one
+    whose segments are `above`.
+
+    It lists only the levels that have a placeholder. `on_skip` is called for unreadable ones.
+    """
+    if len(above) == len(pattern):
+        yield above, directory
+        return
+    segment = pattern[len(above)]
+    for name in os.listdir(directory) if segment.variable else [segment.prefix]:
+        if segment.can_match(name, reserved):
+            with skipping_errors(on_skip), closing_fd(open_beneath(directory, [name])) as child:
+                yield from find_matching(child, (*above, name), pattern, reserved, on_skip)
 
 
 def walk_tree(
