@@ -3,12 +3,11 @@
 Walking a user's files is slow, so it happens only when free space has fallen by enough to matter.
 """
 
-import asyncio
 import logging
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +18,8 @@ from userruntime.agent.pods import LocalPod, set_condition
 from userruntime.agent.profiles import AgentProfile
 from userruntime.agent.roots import Roots
 from userruntime.agent.threads import in_own_thread
-from userruntime.agent.usage import measure_user
+from userruntime.agent.usage import UserUse, measure_user
+from userruntime.agent.walk_queues import WalkQueues
 from userruntime.api.names import DISK_CONDITION
 from userruntime.api.reasons import ConditionReason, Reason
 from userruntime.api.sizes import format_size, parse_size
@@ -41,8 +41,6 @@ from userruntime.pod.observed import ObservedPod, PodCondition
 log = logging.getLogger(__name__)
 
 _WORKERS = 1000  # so that a hung filesystem holds up only the pods that use it
-_WALKS_AT_ONCE = 2
-_LONGEST_TURN_SECONDS = 5
 # Deleting frees no space that we could see fall, and it can also hide a neighbour's writes.
 _ROUTINE_SECONDS = 60
 _OVER_QUOTA_SECONDS = 2
@@ -63,6 +61,8 @@ class _Watched:
     bytes_to_next_walk: float = math.inf
     next_walk_at: float = 0
     routine_walk_at: float = 0
+    files_walked: int = 0
+    is_growing: bool = False
     limit: str | None = None
     found: Mapping[int, Amount] = field(default_factory=dict)
     unseen: dict[int, Amount] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class DiskGuard:
         self._queue: WorkQueue[Key] = WorkQueue()
         self._watched: dict[Key, _Watched] = {}
         self._filesystems: dict[int, Filesystem] = {}
-        self._walks = asyncio.Semaphore(_WALKS_AT_ONCE)
+        self._walks = WalkQueues()
         for cache in pods.values():
             cache.subscribe(lambda key, *_: self._queue.add(key))
         profiles.subscribe(self._profile_changed)
@@ -172,14 +172,20 @@ class DiskGuard:
     async def _walk(self, user: str, watched: _Watched) -> dict[int, Amount]:
         layouts = filter(None, (profile.layout for profile in self._profiles.records.values()))
         patterns, _ = split_patterns(layouts, self._roots.settings)
-        async with self._walks:
-            written, began = self._written(watched), time.monotonic()
-            walking = in_own_thread(partial(measure_user, self._roots, patterns, user))
-            await asyncio.wait([walking], timeout=_LONGEST_TURN_SECONDS)
-        use = await walking
-        rest = (time.monotonic() - began) / _WALK_SHARE
+
+        def walk(count: Callable[[], None]) -> tuple[dict[int, Amount], UserUse]:
+            return self._written(watched), measure_user(self._roots, patterns, user, count)
+
+        (written, use), watched.files_walked, seconds = await self._walks.run(
+            walk, expected_files=watched.files_walked, is_growing=watched.is_growing
+        )
+        began, rest = time.monotonic() - seconds, seconds / _WALK_SHARE
         watched.next_walk_at = began + rest
         watched.routine_walk_at = began + max(_ROUTINE_SECONDS, 20 * rest)
+        watched.is_growing = any(
+            any(use.by_device.get(device, Amount()).above(before.plus(SLACK)))
+            for device, before in watched.found.items()
+        )
 
         # Or a user could hide a file by nesting it too deep.
         for device, now in written.items():
@@ -206,6 +212,8 @@ class DiskGuard:
         watched.least_while_over = min(used, least or used)
         # They may be deleting files, and their writes are refused until we have seen that.
         watched.routine_walk_at = max(watched.next_walk_at, time.monotonic() + _OVER_QUOTA_SECONDS)
+        if least is None:
+            watched.next_walk_at = 0  # the next walk decides, so it must not wait out a long rest
         if not keeps_growing(used, least):
             return None
         message = f"the user went on writing at {format_size(used)}, over their quota of {limit}"

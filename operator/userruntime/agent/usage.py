@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from userruntime.agent.roots import Roots
 from userruntime.api.profile import MountLayout
-from userruntime.files.walk import (
-    space_taken,
-)
+from userruntime.files.walk import space_taken
 from userruntime.mounts import paths
-from userruntime.mounts.quota import Amount
+from userruntime.mounts.quota import Amount, own_pattern
 
 
 class Space(NamedTuple):
@@ -65,16 +63,17 @@ class UserUse(NamedTuple):
     """False if a directory could not be read, or lies too deep."""
 
 
-def measure_user(roots: Roots, patterns: Mapping[str, Collection[str]], user: str) -> UserUse:
+def measure_user(
+    roots: Roots, patterns: Mapping[str, Collection[str]], user: str, on_file: Callable[[], None]
+) -> UserUse:
     """Blocks, and is not paced: a disk may be filling."""
     usage, by_device = Usage(), defaultdict[int, Amount](Amount)
     for path, reserved in patterns.items():
-        *above, last = paths.parse_pattern(path)
-        if last.can_match(last.prefix + user, reserved):
-            own = (*above, paths.Segment(last.prefix + user))
+        if own := own_pattern(path, user, reserved):
             for _, directory in roots.matching(own, reserved, usage.skip):
                 device = os.fstat(directory).st_dev
-                by_device[device] = by_device[device].plus(space_taken(directory, usage.skip))
+                taken = space_taken(directory, usage.skip, on_file)
+                by_device[device] = by_device[device].plus(taken)
     return UserUse(by_device, is_complete=not usage.skipped)
 
 

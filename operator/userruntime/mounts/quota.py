@@ -1,9 +1,11 @@
 """When a user's disk use is worth a warning, and when their pod must stop."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from userruntime.api.reasons import Reason
 from userruntime.api.sizes import parse_size
+from userruntime.mounts import paths
 
 _NEAR = 0.8
 # Growth below this is forgiven, so that a user who is cleaning up can keep a shell history.
@@ -36,6 +38,13 @@ class Amount(NamedTuple):
 
 
 SLACK = Amount(_SLACK_BYTES, _SLACK_FILES)
+
+
+def own_pattern(path: str, user: str, reserved: Collection[str]) -> paths.Pattern | None:
+    """What a path that ends in {user} adds to this user's use. None if it cannot be theirs."""
+    *above, last = paths.parse_pattern(path)
+    name = last.prefix + user
+    return (*above, paths.Segment(name)) if last.can_match(name, reserved) else None
 
 
 def quota_level(used: str, limit: str) -> Reason | None:
