@@ -69,7 +69,7 @@ class Client:
         credentials = await Credentials.load(self._kubeconfig, self._context)
         self.api = Api(credentials, agent=_USER_AGENT)
         self._objects = Objects(self.api, self.namespace)
-        self._host = HostAccess(self.api, self._disk)
+        self._host = HostAccess(self.api, self.namespace, self._disk)
         self._background = Background()
         self._wakes: SharedRequests[Json] = SharedRequests(self._background)
         self._pods: WeakValueDictionary[str, Pod] = WeakValueDictionary()

@@ -1,16 +1,14 @@
 """The user's files on this machine, for calls that need no pod."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
 
 from userruntime.api.home import read_home
-from userruntime.api.reasons import Reason
 from userruntime.api.runtime import RuntimeSpec
-from userruntime.api.sizes import format_size
 from userruntime.client.failures import as_client_errors
+from userruntime.client.host_quota import HostQuota
 from userruntime.client.profiles import accepted_profile, awaited_nodes, takes_new_users
-from userruntime.errors import DataNotHere, OverQuota
+from userruntime.errors import DataNotHere
 from userruntime.files import artifacts
 from userruntime.files.disk import Disk
 from userruntime.files.host import HostFiles
@@ -19,21 +17,21 @@ from userruntime.kube.api import Api
 from userruntime.kube.homes import create_home, find_home, read_reports
 from userruntime.mounts.planner import PlannedMount, plan_mounts
 from userruntime.mounts.profiles import ValidProfile
-from userruntime.mounts.quota import quota_level
 from userruntime.pod.identity import template_identity
 
 
 class HostAccess:
     """Opens a user's mounts on this machine's disk, but only if that disk is the user's home."""
 
-    def __init__(self, api: Api, disk: Disk) -> None:
+    def __init__(self, api: Api, namespace: str, disk: Disk) -> None:
         self._api = api
         self._disk = disk
+        self._quota = HostQuota(api, namespace, disk)
 
     async def files(self, spec: RuntimeSpec) -> HostFiles:
         profile, mounts = await self._plan(spec)
         await self._require_home(profile, mounts, spec.user, writing=False)
-        return self._open(profile, mounts, spec.user)
+        return self._open(profile, mounts, spec)
 
     async def uploads(
         self, spec: RuntimeSpec, *, has_runtime: bool
@@ -48,7 +46,7 @@ class HostAccess:
                 await self._require_home(profile, [place.mount], spec.user, writing=True)
             except DataNotHere:
                 return place, None
-        return place, self._open(profile, mounts, spec.user)
+        return place, self._open(profile, mounts, spec)
 
     async def flat_uploads(self, spec: RuntimeSpec) -> tuple[artifacts.Place, HostFiles]:
         """The same for artifacts that have no user, and so no home."""
@@ -62,20 +60,20 @@ class HostAccess:
             profile = await accepted_profile(self._api, spec.profile_name)
             return profile, plan_mounts(profile, spec)
 
-    def _open(self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str) -> HostFiles:
+    def _open(
+        self, profile: ValidProfile, mounts: Sequence[PlannedMount], spec: RuntimeSpec
+    ) -> HostFiles:
         run_as = template_identity(profile.template)
-        check = partial(self._require_writable, profile, mounts, user)
-        return HostFiles(self._disk, mounts, Owner(run_as.uid, run_as.gid), check)
+        check = partial(self._require_writable, profile, mounts, spec)
+        count = partial(self._quota.count_write, spec.user)
+        return HostFiles(self._disk, mounts, Owner(run_as.uid, run_as.gid), check, count)
 
     async def _require_writable(
-        self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str
+        self, profile: ValidProfile, mounts: Sequence[PlannedMount], spec: RuntimeSpec
     ) -> None:
-        await self._require_home(profile, mounts, user, writing=True)
-        if limit := profile.spec.quota and profile.spec.quota.limit_for(user):
-            own = {path for mount in mounts if (path := mount.user_directory)}
-            used = format_size(await asyncio.to_thread(self._disk.space_taken, own))
-            if quota_level(used, limit) is Reason.OVER_QUOTA:
-                raise OverQuota(used, limit)
+        await self._require_home(profile, mounts, spec.user, writing=True)
+        if limit := profile.spec.quota and profile.spec.quota.limit_for(spec.user):
+            await self._quota.require_room(spec, _own_directories(mounts), limit)
 
     async def _require_home(
         self, profile: ValidProfile, mounts: Sequence[PlannedMount], user: str, *, writing: bool
@@ -83,7 +81,7 @@ class HostAccess:
         """Raises DataNotHere unless the user lives on this disk, or is new and can do so."""
         if profile.spec.storage == "Shared":
             return
-        own = [path for mount in mounts if (path := mount.user_directory)]
+        own = _own_directories(mounts)
         try:
             here = next(filter(None, map(self._disk.node, own or _host_paths(mounts))), None)
         except OSError as error:
@@ -100,20 +98,18 @@ class HostAccess:
                     raise DataNotHere(f"this machine has no data root that holds user {user}")
                 here = holders[0]
             _require_here(user, [home.node if home else profile.node or here], here)
-            if home and has_directory:
+            if home and (has_directory or here in await self._holders(user)):
                 return
 
-            holders = await self._holders(user)
-            is_new_here = not has_directory and here not in holders
-            if is_new_here or home is None:
-                if home and home.edited:
-                    raise DataNotHere(f"the directories of user {user} have not reached {here}")
-                if waiting := await awaited_nodes(self._api, profile.name):
-                    raise DataNotHere(f"user {user} may have data on another node: {waiting}")
-                holders = await self._holders(user)
+            if home and home.edited:
+                raise DataNotHere(f"the directories of user {user} have not reached {here}")
+            if waiting := await awaited_nodes(self._api, profile.name):
+                raise DataNotHere(f"user {user} may have data on another node: {waiting}")
+            holders = await self._holders(user)  # only now is every node sure to have reported
             if home is None or here not in holders:
                 _require_here(user, holders, here)
             if writing and home is None:
+                is_new_here = not has_directory and here not in holders
                 if is_new_here and not await takes_new_users(self._api, profile.name, here):
                     raise DataNotHere(f"user {user} has no home yet, and {here} takes no new users")
                 # Before the first directory, or a pod that starts now could land on another node.
@@ -123,6 +119,10 @@ class HostAccess:
     async def _holders(self, user: str) -> list[str]:
         reports = await read_reports(self._api)
         return [name for name, report in reports.items() if report.holds(user)]
+
+
+def _own_directories(mounts: Sequence[PlannedMount]) -> list[str]:
+    return [path for mount in mounts if (path := mount.user_directory)]
 
 
 def _host_paths(mounts: Sequence[PlannedMount]) -> list[str]:

@@ -48,9 +48,11 @@ class HostFiles:
         mounts: Sequence[PlannedMount],
         owner: Owner | None,
         before_write: Callable[[], Awaitable[None]] | None = None,
+        after_write: Callable[[int], None] = lambda size: None,
     ) -> None:
         """`before_write` raises if this disk is not the one to write to."""
         self._before_write = before_write
+        self._after_write = after_write
         self._disk = disk
         self._options = dict(mounts)
         self._host_mounts = tuple(self._options)
@@ -109,6 +111,7 @@ class HostFiles:
                     await self._before_write()  # a move may have begun while the data arrived
                 with _explained(path):
                     staged.publish(directory, beneath[-1])
+            self._after_write(size)
             return size
 
     def _open(self, path: str) -> FileIO:
