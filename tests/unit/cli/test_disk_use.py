@@ -7,7 +7,7 @@ from userruntime.cli.nodes import usage
 
 
 async def test_a_silent_broken_or_absent_agent_costs_only_its_own_figures(monkeypatch):
-    async def layouts(_):
+    async def profiles(_):
         return []
 
     async def survey(_):
@@ -22,7 +22,7 @@ async def test_a_silent_broken_or_absent_agent_costs_only_its_own_figures(monkey
         return {node: {"users": {"7": 4096}}}
 
     for name, fake in {
-        "_accepted_layouts": layouts,
+        "_profiles": profiles,
         "survey_agents": survey,
         "ask_all": ask,
     }.items():

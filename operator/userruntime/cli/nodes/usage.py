@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from userruntime.api.profile import RuntimeProfile
 from userruntime.api.schema import Json
 from userruntime.api.sizes import parse_size
+from userruntime.api.stored import read_stored
 from userruntime.cli import output
 from userruntime.cli.agents import Agent, ask_all, find_agents, survey_agents
 from userruntime.cli.cluster import Cluster
@@ -49,7 +51,7 @@ async def disk_use(
 
     try:
         async with asyncio.timeout(seconds):
-            layouts = [_own_part(layout, user) for layout in await _accepted_layouts(cluster)]
+            layouts = [_own_part(layout, user) for layout in _layouts(await _profiles(cluster))]
             request = {"task": "usage", "layouts": layouts, "seconds": seconds}
             agents = await survey_agents(cluster)
             wanted = sorted(agents if None in nodes else filter(None, nodes))
@@ -73,18 +75,22 @@ def _own_part(layout: Json, user: str | None) -> Json:
     return {**layout, "paths": own}
 
 
-async def _accepted_layouts(cluster: Cluster) -> list[Json]:
-    statuses = [profile.get("status", {}) async for profile in cluster.api.list(PROFILES.path())]
-    return [status["accepted"] for status in statuses if "accepted" in status]
+async def _profiles(cluster: Cluster) -> list[Json]:
+    """As they are stored: a layout can be measured even if the rest is too new for us to read."""
+    return [body async for body in cluster.api.list(PROFILES.path())]
+
+
+def _layouts(profiles: Sequence[Json]) -> list[Json]:
+    return [layout for body in profiles if (layout := body.get("status", {}).get("accepted"))]
 
 
 async def usage(cluster: Cluster, nodes: Sequence[str]) -> int:
-    layouts = await _accepted_layouts(cluster)
+    profiles = await _profiles(cluster)
     agents = await find_agents(cluster, nodes)
     with output.Progress("usage") as progress:
         progress.say(f"measuring on {output.counted(len(agents), 'node')}")
-        measured = await ask_all(cluster, agents, {"task": "usage", "layouts": layouts})
-    quotas = await _quotas(cluster)
+        measured = await ask_all(cluster, agents, {"task": "usage", "layouts": _layouts(profiles)})
+    quotas = await _quotas(cluster, profiles)
     for found in measured.values():
         found["quotas"] = {user: quotas[user] for user in found["users"].keys() & quotas.keys()}
     output.show(cluster.flags, measured, _tables(measured))
@@ -94,10 +100,10 @@ async def usage(cluster: Cluster, nodes: Sequence[str]) -> int:
     return 0
 
 
-async def _quotas(cluster: Cluster) -> dict[str, int]:
+async def _quotas(cluster: Cluster, bodies: Sequence[Json]) -> dict[str, int]:
     """For each user, the lowest among the profiles of their runtimes."""
-    listed = await cluster.profiles()
-    quotas = {profile.metadata.name: quota for profile in listed if (quota := profile.spec.quota)}
+    profiles = [read_stored(RuntimeProfile, body) for body in bodies]
+    quotas = {profile.metadata.name: quota for profile in profiles if (quota := profile.spec.quota)}
     found: dict[str, int] = {}
     for namespace in (await cluster.settings()).runtime_namespaces if quotas else ():
         async for body in cluster.api.list(RUNTIMES.path(namespace)):
