@@ -134,7 +134,7 @@ def _find_problem(profile: ValidProfile, settings: Settings) -> str | None:
     """What is wrong with a profile, whatever the other profiles are."""
     layout, mounts = profile.layout, profile.spec.mounts
     return (
-        next(filter(None, (_outside_roots(path, settings) for path in layout.paths)), None)
+        next(filter(None, (find_root_problem(path, settings) for path in layout.paths)), None)
         or _repeated_container_path(mounts)
         or _template_problem(profile.template, mounts)
         or find_conflict(layout, layout)
@@ -172,7 +172,7 @@ def _workspace_paths(spec: ProfileSpec) -> list[str]:
     return [paths.normalize(f"{root}/{rule.path}") for rule in spec.workspaces.allow]
 
 
-def _outside_roots(mounted: AcceptedPath, settings: Settings) -> str | None:
+def find_root_problem(mounted: AcceptedPath, settings: Settings) -> str | None:
     path = mounted.path
     if any(paths.relative_to(root, path) is not None for root in settings.data_roots):
         return f"{path} is or contains a data root; mount a directory beneath it"
