@@ -65,6 +65,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def some_of(names: Sequence[str], shown: int = 3) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if names[shown:] else "")
+
+
 def duration(seconds: float) -> str:
     """In one unit, and never just 1 of it: 119s, 2m, 47h, 2d."""
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):

@@ -4,7 +4,7 @@ from dev.record_docker import FIXTURES
 from tests.support.plugin import Plugin
 from userruntime.api.settings import Settings
 from userruntime.cli.docker.command_line import read_command_line
-from userruntime.cli.docker.convert import Choices, convert
+from userruntime.cli.docker.import_docker import Choices, convert
 
 plugin = Plugin()
 IMPORT = ("import", "docker", "--node=node-1")
@@ -37,8 +37,8 @@ def main_container(objects):
 
 
 def refused(result):
-    return [line.split(": ")[1] for line in result.notes.lines("refused")]
+    return [line.split(": ")[1] for line in result.notes if line.startswith("refused: ")]
 
 
 def remarks(result):
-    return "\n".join(result.notes.lines())
+    return "\n".join(result.notes)

@@ -34,9 +34,8 @@ def test_a_command_line_reads_as_the_daemon_read_it(name):
     typed = [parsed(*words) for words in commands]
     for container, recorded in zip(typed, inspected, strict=True):
         container.running, container.user = recorded.running, container.user or "0"
-        assert (container.binds, container.left_out) == (recorded.binds, recorded.left_out)
-    expected, result = imported(*inspected), imported(*typed)
-    assert (result[:2], result.notes.lines()) == (expected[:2], expected.notes.lines())
+        assert (container.binds, container.notes) == (recorded.binds, recorded.notes)
+    assert imported(*typed) == imported(*inspected)
 
 
 def test_one_container_per_user(tmp_path):
@@ -190,7 +189,7 @@ def test_dockers_own_rules_for_variables_and_switches():
     container = parsed("sudo", "docker", "run", *words, "i", "-e", "x", environment={"SET": "1"})
     assert container.env == {"LANG": "de", "GREETING": '"hello" $(HOME) $$', "SET": "1"}
     assert (container.interactive, container.tty, container.cmd) == (True, False, ["-e", "x"])
-    assert container.left_out == {"--env UNSET"}
+    assert [text.split(": ")[:2] for _, text in container.notes] == [["not carried", "--env UNSET"]]
 
 
 OPTIONS = (

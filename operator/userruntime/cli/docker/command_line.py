@@ -5,35 +5,32 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from decimal import Decimal
 
 from pydantic import ValidationError
 
 from userruntime.api.schema import Json, describe_error
-from userruntime.cli.docker.container import Container, parse_size, parse_truth
-from userruntime.cli.docker.notes import ADVICE
+from userruntime.cli.docker.container import ADVICE, Container, parse_size, parse_truth
 from userruntime.cli.flags import Problem
 
-_SHORT = {f"-{name[0]}": name for name in ("attach", "cpu-shares", "detach", "env", "hostname")}
-_SHORT |= {f"-{name[0]}": name for name in ("interactive", "label", "memory", "publish", "quiet")}
-_SHORT |= {f"-{name[0]}": name for name in ("tty", "user", "volume", "workdir")}
-_ALIASES = {"-P": "publish-all", "--net": "network", "--net-alias": "network-alias"}
 _SWITCHES = {
     *("detach", "disable-content-trust", "init", "interactive", "no-healthcheck", "privileged"),
     *("oom-kill-disable", "publish-all", "quiet", "read-only", "rm", "sig-proxy", "tty"),
     "use-api-socket",
 }
+# The model converts the text of these.
 _LISTS = ("add-host", "cap-add", "cap-drop", "group-add", "security-opt")
-_VALUES: dict[str, Callable[[str], object]] = {
-    **dict.fromkeys(("name", "user", "workdir"), str),
-    **dict.fromkeys(("init", "interactive", "read-only", "tty"), parse_truth),
-    **dict.fromkeys(("memory", "memory-reservation", "shm-size"), parse_size),
-    **dict.fromkeys(("cpu-period", "cpu-quota", "stop-timeout"), lambda text: int(_number(text))),
-}
-_OTHERS = ("cpus", "entrypoint", "env-file", "label", "label-file", "mount", "volume")
+_SIZES = ("memory", "memory-reservation", "shm-size")
+_SINGLE = {"name", "user", "workdir", "init", "interactive", "read-only", "tty", *_SIZES}
+_SINGLE |= {"cpus", "cpu-period", "cpu-quota", "stop-timeout"}
+_OTHERS = ("entrypoint", "env-file", "label", "label-file", "mount", "volume")
 _NEEDLESS = ("attach", "cidfile", "detach-keys", "expose")  # a pod has no use for these
-_KNOWN = {*_SWITCHES, *_LISTS, *_VALUES, *_OTHERS, *_NEEDLESS, *(name[2:] for name in ADVICE)}
-_NAMES = {f"--{name}": name for name in _KNOWN} | _SHORT | _ALIASES | {"--dns-opt": "dns-option"}
+_SHORT = "attach cpu-shares detach env hostname interactive label memory publish quiet tty user"
+_NAMES = {
+    **{f"--{name}": name for name in (*_SWITCHES, *_LISTS, *_SINGLE, *_OTHERS, *_NEEDLESS)},
+    **{option: option[2:] for option in ADVICE},
+    **{f"-{name[0]}": name for name in (*_SHORT.split(), "volume", "workdir")},
+} | {"-P": "publish-all", "--net": "network", "--net-alias": "network-alias"}
+_NAMES["--dns-opt"] = "dns-option"
 _DEFAULTS = {("network", "bridge"), ("network", "default"), ("restart", "no"), ("runtime", "runc")}
 
 
@@ -55,34 +52,37 @@ def read_command_line(
         text = "\n".join(map(read_file, options.pop(f"{name}-file", ())))
         return [*re.findall(r"(?m)^[ \t]*([^#\s].*)", text), *options.pop(name, ())]
 
-    fields: Json = {name: options.pop(name, []) for name in _LISTS}
-    fields |= {name: _VALUES[name](options.pop(name)[-1]) for name in options.keys() & _VALUES}
-    fields |= {"image": options.pop("")[0], "cmd": list(rest), "env": [], "left_out": set()}
+    fields: Json = {name: listed(name) for name in _LISTS}
+    for name in options.keys() & _SINGLE:
+        fields[name] = (parse_size if name in _SIZES else str)(options.pop(name)[-1])
+    fields |= {"image": options.pop("")[0], "cmd": list(rest), "env": []}
     if entrypoint := options.pop("entrypoint", [])[-1:]:
         if entrypoint[0].startswith("[") or not (entrypoint[0] or fields["cmd"]):
             raise Problem("--entrypoint takes one program, or '' and a command after the image")
         fields |= {"entrypoint": entrypoint} if entrypoint[0] else {"entrypoint": fields.pop("cmd")}
+    unset = []
     for name, equals, value in (entry.partition("=") for entry in listed("env")):
-        if not name or re.search(r"\s", name):
+        if not re.fullmatch(r"\S+", name):
             raise Problem("a variable's name is empty or has a space in it; write NAME=value")
         if equals or name in environment:
             fields["env"].append(f"{name}={value if equals else environment[name]}")
         else:
-            fields["left_out"].add(f"--env {name}")
+            unset.append(name)
     fields["labels"] = dict(label.partition("=")[::2] for label in listed("label"))
-    fields["nano_cpus"] = int(_number(options.pop("cpus", ["0"])[-1]) * 10**9)
-    fields["tmpfs"] = dict(text.partition(":")[::2] for text in options.pop("tmpfs", ()))
-    fields["mounts"] = [_volume(text) for text in options.pop("volume", ())]
-    fields["mounts"] += [_mount(text, fields["tmpfs"]) for text in options.pop("mount", ())]
+    fields["tmpfs"] = dict(text.partition(":")[::2] for text in listed("tmpfs"))
+    fields["mounts"] = [*map(_volume, listed("volume")), *map(_mount, listed("mount"))]
+    by_name = {name.replace("-", "_"): value for name, value in fields.items()}
+    try:
+        container = Container.model_validate(by_name, strict=False, by_alias=False, by_name=True)
+    except ValidationError as error:
+        raise Problem(f"the docker command line: {describe_error(error)}") from None
     for name, (*_, value) in options.items():
         is_set = parse_truth(value) if name in _SWITCHES else (name, value) not in _DEFAULTS
         if is_set and f"--{name}" in ADVICE:
-            fields["left_out"].add(f"--{name}")
-    by_name = {name.replace("-", "_"): value for name, value in fields.items()}
-    try:
-        return Container.model_validate(by_name, by_alias=False, by_name=True)
-    except ValidationError as error:
-        raise Problem(f"the docker command line: {describe_error(error)}") from None
+            container.leave_out(f"--{name}")
+    for name in unset:
+        container.leave_out(f"--env {name}")
+    return container
 
 
 def _options(words: Iterator[str]) -> Iterator[tuple[str, str]]:
@@ -107,12 +107,6 @@ def _options(words: Iterator[str]) -> Iterator[tuple[str, str]]:
     yield "", image
 
 
-def _number(text: str) -> Decimal:
-    if not re.fullmatch(r"-1|[0-9]{1,12}(\.[0-9]*)?|\.[0-9]+", text):
-        raise Problem(f"{text!r} is not a number")
-    return Decimal(text)
-
-
 def _volume(text: str) -> Json:
     if not (match := re.fullmatch(r"(?:(\w[\w.-]+|[./][^:]*):)?(/[^:]*)(?::([^:/]*))?", text)):
         raise Problem(f"--volume {text} is not [PATH:|NAME:]/PATH[:OPTIONS]")
@@ -121,9 +115,9 @@ def _volume(text: str) -> Json:
     return _attached(kind, source, target, mode.split(","))
 
 
-def _mount(text: str, tmpfs: dict[str, str]) -> Json:
+def _mount(text: str) -> Json:
     parts = [part.partition("=") for part in next(csv.reader(text.splitlines()), ())]
-    fields = {key.lower(): value if equals else "true" for key, equals, value in parts}
+    fields = {k.lower().removeprefix("tmpfs-"): v if equals else "true" for k, equals, v in parts}
 
     def take(*spellings: str, default: str = "") -> str:
         return [default, *(fields.pop(key) for key in spellings if key in fields)][-1]
@@ -132,14 +126,11 @@ def _mount(text: str, tmpfs: dict[str, str]) -> Json:
     target = take("target", "destination", "dst")
     if len(text.splitlines()) != 1 or (kind == "bind" and not source.startswith(("/", "."))):
         raise Problem(f"--mount {text} needs a path as its source, and must be one line")
-    if kind == "tmpfs":
-        tmpfs[target] = ",".join([f"size={take('tmpfs-size', default='0')}", *fields])
     access = "ro" if parse_truth(take("readonly", "ro", default="false")) else "rw"
     options = [access, take("bind-propagation"), take("consistency")]
     return _attached(kind, source, target, [*options, *map("=".join, fields.items())])
 
 
 def _attached(kind: str, source: str, target: str, options: list[str]) -> Json:
-    where = {"source": os.path.abspath(source)} if kind == "bind" else {"name": source}
-    access = {"writable": "ro" not in options, "options": options}
-    return {"type": kind, "destination": target, **where, **access}
+    where = {"name": source, "source": os.path.abspath(source), "destination": target}
+    return {"type": kind, **where, "writable": "ro" not in options, "options": options}

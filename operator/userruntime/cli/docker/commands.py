@@ -37,8 +37,7 @@ def docker(flags: Flags, /, files: tuple[str, ...], words: tuple[str, ...], **ch
     """
     if bool(files) == bool(words):
         raise click.UsageError("Give either -f, or a docker run command line after --.")
-    from userruntime.cli.docker.convert import Choices
-    from userruntime.cli.docker.import_docker import import_docker
+    from userruntime.cli.docker.import_docker import Choices, import_docker
 
     import_docker(flags, files, words, Choices(**choices))
 

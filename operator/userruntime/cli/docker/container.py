@@ -10,7 +10,32 @@ from pydantic.alias_generators import to_pascal
 from userruntime.cli.flags import Problem
 
 Count = Annotated[int, Field(ge=0)]
-_TEXTS = TypeAdapter(list[str])
+_TEMPLATE = "if it is needed, set {} in the profile's template".format
+_NOT_CARRIED = {
+    _TEMPLATE("resources.requests.cpu"): "cpu-shares",
+    _TEMPLATE("dnsConfig"): "dns dns-option dns-search",
+    _TEMPLATE("a device plugin's resource"): "device gpus",
+    _TEMPLATE("a readinessProbe"): "health-cmd health-interval health-retries health-timeout"
+    " health-start-interval health-start-period",
+    _TEMPLATE("hostname"): "hostname",
+    _TEMPLATE("runtimeClassName"): "runtime",
+    _TEMPLATE("securityContext"): "security-opt sysctl",
+    "the kubelet keeps the logs": "log-driver log-opt",
+    "pods use the cluster's network; limit it with a NetworkPolicy": "network network-alias link"
+    " ip ip6 link-local-ip mac-address",
+    "set podPidsLimit in each data node's kubelet configuration": "pids-limit",
+    "it would open every user's directories": "privileged use-api-socket",
+    "use status.podIP, or a Service": "publish publish-all",
+    "the operator always replaces a pod that ends": "restart",
+    "set it in the node's container runtime, or in the image": "ulimit stop-signal",
+    "it is named without a value, and is not set here": "env",
+    "a pod has no such setting": "annotation blkio-weight blkio-weight-device cgroup-parent"
+    " cgroupns cpu-rt-period cpu-rt-runtime cpuset-cpus cpuset-mems device-cgroup-rule"
+    " device-read-bps device-read-iops device-write-bps device-write-iops domainname ipc isolation"
+    " kernel-memory memory-swap memory-swappiness oom-kill-disable oom-score-adj pid platform pull"
+    " storage-opt tmpfs userns uts volume-driver volumes-from",
+}
+ADVICE = {f"--{name}": advice for advice, names in _NOT_CARRIED.items() for name in names.split()}
 
 
 class Bind(NamedTuple):
@@ -32,7 +57,7 @@ class Fields(BaseModel):
 
 
 def _variables(value: object) -> dict[str, str]:
-    entries = _TEXTS.validate_python(value, strict=True)
+    entries = TypeAdapter(list[str]).validate_python(value, strict=True)
     return dict(entry.split("=", 1) for entry in entries if "=" in entry)
 
 
@@ -72,6 +97,7 @@ class Container(Image):
     read_only: bool = Field(False, alias="ReadonlyRootfs")
     memory: Count = 0
     memory_reservation: Count = 0
+    cpus: Annotated[float, Field(ge=0, lt=1e6)] = 0
     nano_cpus: Count = 0
     cpu_quota: int = 0
     cpu_period: Count = 0
@@ -80,8 +106,15 @@ class Container(Image):
     init: bool = False
     tty: bool = False
     interactive: bool = Field(False, alias="OpenStdin")
-    left_out: set[str] = set()
-    """What nothing above can hold. It is named without its value, which may be secret."""
+    notes: set[tuple[str, str]] = set()
+    """Each has the name of what it refuses, if anything, and its text."""
+
+    def leave_out(self, option: str, advice: str | None = None) -> None:
+        """Name the option without its value, which may be secret."""
+        if advice := advice or ADVICE.get(option.partition(" ")[0]):
+            note(f"not carried: {option}: {advice}", self)
+        else:
+            note("the import does not know what it means", self, refusing=option)
 
     @property
     def binds(self) -> list[Bind]:
@@ -92,6 +125,15 @@ class Container(Image):
         )
 
 
+def filled(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, [], {})}
+
+
+def note(text: str, *containers: Container, refusing: str = "") -> None:
+    for container in containers:
+        container.notes.add((refusing, text))
+
+
 def parse_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]+)?) ?([kmgtp]?)i?b?", text.lower())
     if not match:
@@ -100,6 +142,6 @@ def parse_size(text: str) -> int:
 
 
 def parse_truth(text: str) -> bool:
-    if text.lower() not in ("true", "t", "1", "false", "f", "0"):
+    if not (match := re.fullmatch("(true|t|1)|false|f|0", text.lower())):
         raise Problem(f"{text!r} is neither true nor false")
-    return text.lower() in ("true", "t", "1")
+    return bool(match[1])

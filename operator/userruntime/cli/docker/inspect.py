@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import AliasPath, Field, ValidationError
 
 from userruntime.api.schema import Json, describe_error
-from userruntime.cli.docker.container import Container, Count, Fields, Image, Mount
-from userruntime.cli.docker.notes import ADVICE
+from userruntime.cli.docker.container import ADVICE, Container, Count, Fields, Image, Mount
 from userruntime.cli.flags import Problem
 
 # An engine that does not print these, such as nerdctl, hides what the container may do.
@@ -37,17 +36,10 @@ _OPTIONS = {"DeviceRequests": "gpus", "Healthcheck": "health-cmd", "LogConfig": 
 _OPTIONS |= {"PortBindings": "publish", "PublishAllPorts": "publish", "RestartPolicy": "restart"}
 
 
-class _TmpfsOptions(Fields):
-    size_bytes: Count = 0
-
-
 class _Request(Fields):
     target: str
-    tmpfs_options: _TmpfsOptions | None = None
-
-
-class _HostConfig(Fields):
-    mounts: list[_Request] = []
+    tmpfs_options: Json = {}
+    size: Count = Field(0, validation_alias=AliasPath("TmpfsOptions", "SizeBytes"))
 
 
 class _ImageEntry(Fields):
@@ -64,7 +56,8 @@ class _Entry(Fields):
     path: str = ""
     args: list[str] = []
     config: Json
-    host_config: _HostConfig
+    host_config: Json
+    requests: list[_Request] | None = Field([], validation_alias=AliasPath("HostConfig", "Mounts"))
     bounding_caps: list[str] = []
 
 
@@ -102,7 +95,7 @@ def _entries(data: bytes, file: str) -> Iterator[Json]:
 
 def _container(raw: Json, images: dict[str, Image]) -> Container:
     entry = _Entry.model_validate(raw)
-    given = entry.config | raw["HostConfig"]
+    given = entry.config | entry.host_config
     if missing := [key for key in _REQUIRED if key not in given]:
         raise Problem(f"{missing[0]} is missing; give the whole output of docker or podman")
     if isinstance(joined := given["Entrypoint"], str):  # podman 4 joins the words with spaces
@@ -115,15 +108,13 @@ def _container(raw: Json, images: dict[str, Image]) -> Container:
     if "BoundingCaps" in raw:  # podman, whose CapDrop is relative to defaults of its own
         container.cap_add, container.cap_drop = entry.bounding_caps, ["ALL"]
         container.env.pop("HOSTNAME", None)
-    for request in entry.host_config.mounts:
-        if request.tmpfs_options:
-            container.tmpfs[request.target] = f"size={request.tmpfs_options.size_bytes}"
+    container.tmpfs |= {r.target: f"size={r.size}" for r in entry.requests or () if r.size}
     defaults = _DEFAULTS | {"Hostname": (entry.id[:12],), "MemorySwap": (-1, 2 * container.memory)}
     for key in given.keys() - _CARRIED - _NEEDLESS:
         if given[key] and given[key] not in defaults.get(key, ()):
             name = "--" + _OPTIONS.get(key, re.sub(r"(?<=[a-z])(?=[A-Z])", "-", key).lower())
             spellings = (name, re.sub("(s|-?mode)$", "", name))
-            container.left_out.add(next(filter(ADVICE.__contains__, spellings), key))
+            container.leave_out(next(filter(ADVICE.__contains__, spellings), key))
     _drop_inherited(container, images.get(entry.image))
     return container
 

@@ -3,94 +3,84 @@
 import os.path
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from collections.abc import Iterable, Sequence
+from itertools import permutations, product
 from pathlib import PurePosixPath
 
 from userruntime.api.names import slug
+from userruntime.api.profile import AcceptedPath
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
-from userruntime.cli.docker.container import Bind, Container
-from userruntime.cli.docker.notes import Notes
-from userruntime.cli.docker.owners import Owner, readings
+from userruntime.cli.docker.container import Bind, filled, note
+from userruntime.cli.docker.owners import Fleet, Member
 from userruntime.mounts import paths
+from userruntime.mounts.profiles import find_root_problem
 
+_NO_ROOT = "if it is a directory, install a root for it, and pass --data-root or --read-only-root"
 _NOT_EVERYBODYS = (
     "nothing shows that it is everybody's. If it is, pass --shared with this path. If it is one"
     " user's, move it to a directory that has just the user's name"
 )
 
 
-def infer_layout(
-    fleet: Mapping[Owner, Container], shared: Sequence[str], settings: Settings, notes: Notes
-) -> tuple[Json, Mapping[Owner, list[str]]]:
-    """The part of a profile's spec that is about directories, and each owner's workspaces."""
-    options = [(o, bind, _patterns(bind, o)) for o, c in fleet.items() for bind in c.binds]
+def infer_layout(fleet: Fleet, shared: Sequence[str], settings: Settings) -> Json:
+    """The part of a profile's spec that is about directories. Members get their workspaces."""
+    options = [(m, bind, _patterns(bind, m)) for m in fleet for bind in m.binds]
     support = Counter(pattern for _, _, patterns in options for pattern in patterns)
-    holders: defaultdict[Bind, dict[Owner, str]] = defaultdict(dict)
-    for owner, bind, patterns in options:
+    holders = defaultdict[Bind, dict[Member, str]](dict)
+    for member, bind, patterns in options:
         if re.search("[{}*]", bind.source + bind.target):
-            notes.refuse(bind.source, "a profile's paths cannot have {, } or *", fleet[owner])
+            note("a profile's paths cannot have {, } or *", member, refusing=bind.source)
         else:
-            holders[max(patterns, key=support.__getitem__)][owner] = bind.source
+            holders[max(patterns, key=support.__getitem__)][member] = bind.source
 
     mounts: list[Bind] = []
     rules: set[str] = set()
-    workspaces: defaultdict[Owner, list[str]] = defaultdict(list)
-    for pattern, sources in sorted(holders.items()):
-        path, having = pattern.source, [fleet[owner] for owner in sources]
-        lacking = [container for owner, container in fleet.items() if owner not in sources]
+    workspaces: list[tuple[Member, str]] = []
+    for pattern, having in sorted(holders.items()):
+        path, lacking = pattern.source, [member for member in fleet if member not in having]
         # Two users have the very same directory.
-        seen_shared = len({(o.user, s) for o, s in sources.items()}) > len(set(sources.values()))
-        if advice := _outside_roots(pattern, settings):
-            notes.add(f"not carried: --volume {path}: {advice}", *having)
-        elif rule := _workspace_rule(pattern, sources, shared, bool(lacking), seen_shared):
+        seen_shared = len({(m.owner, s) for m, s in having.items()}) > len(set(having.values()))
+        mounted = AcceptedPath.model_construct(path=path, writable=not pattern.read_only)
+        if find_root_problem(mounted, settings):
+            note(f"not carried: --volume {path}: {_NO_ROOT}", *having)
+        elif rule := _workspace_rule(pattern, [*having], shared, bool(lacking), seen_shared):
             rules.add(rule)
-            for owner, source in sources.items():
-                workspaces[owner].append(source)
-            notes.add(f"{rule} is a workspace: any runtime that lists it gets it", *having)
+            workspaces += having.items()
+            note(f"{rule} is a workspace: any runtime that lists it gets it", *having)
         elif paths.USER not in path and (path in shared or (seen_shared and not lacking)):
             mounts.append(pattern)
-            notes.add(f"every user, and every future one, gets {path}", *fleet.values())
+            note(f"every user, and every future one, gets {path}", *fleet)
         elif paths.USER not in path:
-            notes.refuse(path, _NOT_EVERYBODYS, *having)
+            note(_NOT_EVERYBODYS, *having, refusing=path)
         elif len(lacking) < len(having):
             mounts.append(pattern)
-            notes.add(f"{path} will be mounted, as it is for the others", *lacking)
+            note(f"{path} will be mounted, as it is for the others", *lacking)
         else:
-            notes.refuse(path, "few containers have it; give them a profile of their own", *having)
+            note("few containers have it; give them a profile of their own", *having, refusing=path)
 
     reserved = _reserved_names([*(mount.source for mount in mounts), *rules])
-    spec: Json = ({"reservedNames": reserved} if reserved else {}) | {"mounts": _named(mounts)}
-    if not rules:
-        return spec, {}
-    root = _workspace_root(rules, mounts)
-    allow = [{"path": os.path.relpath(rule, root)} | _shared(rule) for rule in sorted(rules)]
-    relative = {o: [os.path.relpath(path, root) for path in own] for o, own in workspaces.items()}
-    return {**spec, "workspaces": {"root": root, "allow": allow}}, relative
+    spec: Json = filled(reservedNames=reserved) | {"mounts": _named(mounts)}
+    if rules:
+        root = _workspace_root(rules, mounts)
+        allow = [{"path": os.path.relpath(rule, root)} | _shared(rule) for rule in sorted(rules)]
+        spec["workspaces"] = {"root": root, "allow": allow}
+        for member, path in workspaces:
+            member.spec.setdefault("workspaces", []).append(os.path.relpath(path, root))
+    return spec
 
 
-def _patterns(bind: Bind, owner: Owner) -> list[Bind]:
-    sources, targets = (readings(path, owner, word="^/") for path in bind[:2])
+def _patterns(bind: Bind, member: Member) -> list[Bind]:
+    sources, targets = (member.readings(path, word="^/") for path in bind[:2])
     pairs = zip(sources, targets, strict=True) if sources == targets else product(sources, targets)
     return [Bind(source, target, bind.read_only) for source, target in pairs]
 
 
-def _outside_roots(bind: Bind, settings: Settings) -> str | None:
-    read_only_roots = settings.read_only_roots if bind.read_only else ()
-    if any(paths.relative_to(bind.source, root) for root in settings.data_roots) or any(
-        paths.relative_to(bind.source, root) is not None for root in read_only_roots
-    ):
-        return None
-    setting, flag = ("readOnlyRoots", "read-only") if bind.read_only else ("dataRoots", "data")
-    return f"if it is a directory, add a root to the chart's {setting}, and pass --{flag}-root here"
-
-
 def _workspace_rule(
-    bind: Bind, sources: Mapping[Owner, str], shared: Sequence[str], some_lack: bool, seen: bool
+    bind: Bind, having: Fleet, shared: Sequence[str], some_lack: bool, seen: bool
 ) -> str | None:
     """A workspace is writable, and has the same path inside. `seen`: two users have it."""
-    path, user = bind.source, next(iter(sources)).user
+    path, user = bind.source, having[0].owner
     if bind.read_only or path != bind.target or "{" in path:
         return None
     if not seen and path not in shared and path.endswith((f"-{user}", f"_{user}")):
@@ -119,26 +109,20 @@ def _named(binds: Iterable[Bind]) -> list[Json]:
         name = slug("".join(last)).removeprefix("userruntime-") or "mount"
         while name in mounts:
             name += f"-{len(mounts) + 1}"
-        mount: Json = {"name": name, "hostPath": bind.source}
-        if bind.target != bind.source:
-            mount["mountPath"] = bind.target
-        if bind.target == "/tmp":
-            mount["mode"] = "1777"
-        mounts[name] = mount | ({"readOnly": True} if bind.read_only else _shared(bind.source))
+        mounts[name] = filled(
+            name=name,
+            hostPath=bind.source,
+            mountPath=bind.target if bind.target != bind.source else None,
+            mode="1777" if bind.target == "/tmp" else None,
+        ) | ({"readOnly": True} if bind.read_only else _shared(bind.source))
     return list(mounts.values())
 
 
 def _reserved_names(patterns: Iterable[str]) -> list[str]:
     """The literals that stand beside a placeholder, which no user may then be called."""
-    children: defaultdict[paths.Pattern, set[paths.Segment]] = defaultdict(set)
-    for pattern in map(paths.parse_pattern, patterns):
-        for depth, segment in enumerate(pattern):
-            children[pattern[:depth]].add(segment)
-    return sorted(
-        {
-            literal.prefix.removeprefix("" if other.variable == paths.ANY else other.prefix)
-            for siblings in children.values()
-            for literal, other in product(siblings, siblings)
-            if not literal.variable and other.variable and other.can_match(literal.prefix, ())
-        }
-    )
+    names = set()
+    for pair in permutations(map(paths.parse_pattern, patterns), 2):
+        for literal, other in [(a, b) for a, b in zip(*pair, strict=False) if a != b][:1]:
+            if not literal.variable and other.can_match(literal.prefix, ()):
+                names.add(literal.prefix.removeprefix(other.prefix * (other.variable != paths.ANY)))
+    return sorted(names)

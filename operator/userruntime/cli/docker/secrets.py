@@ -1,12 +1,11 @@
 """Keeps what looks like a secret out of the manifests. When in doubt, it is one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from userruntime.api.schema import Json
-from userruntime.cli.docker.container import Container
-from userruntime.cli.docker.notes import Notes
-from userruntime.cli.docker.owners import Owner, several_users
+from userruntime.cli.docker.container import Container, note
+from userruntime.cli.docker.owners import Fleet, several_users
 from userruntime.mounts import paths
 
 _NAME = re.compile(
@@ -45,7 +44,7 @@ def escape(text: str) -> str:
     return re.sub(r"\$(?=[$(])", "$$", text)
 
 
-def extract_secrets(container: Container, notes: Notes) -> dict[str, str]:
+def extract_secrets(container: Container) -> dict[str, str]:
     """Takes them out of the container. Its command is left in the kubelet's notation."""
     known = [v for name, v in container.env.items() if len(v) >= 8 and looks_secret(name, v)]
 
@@ -56,7 +55,7 @@ def extract_secrets(container: Container, notes: Notes) -> dict[str, str]:
     container.env = {name: value for name, value in container.env.items() if name not in secrets}
     for key in [key for key, value in container.labels.items() if hidden(key, value)]:
         del container.labels[key]
-        notes.left_out(container, f"--label {key}", "it looks like a secret")
+        container.leave_out(f"--label {key}", "it looks like a secret")
     words, option = [], ""
     for index, word in enumerate([*container.entrypoint, *container.cmd], 1):
         if is_secret := hidden("" if word.startswith("-") else option, word):
@@ -68,23 +67,20 @@ def extract_secrets(container: Container, notes: Notes) -> dict[str, str]:
     return secrets
 
 
-def place_secrets(
-    fleet: Mapping[Owner, Container], profile: str, shared: Sequence[str], notes: Notes
-) -> tuple[list[Json], dict[str, dict[str, str]]]:
+def place_secrets(fleet: Fleet, profile: str, shared: Sequence[str]) -> tuple[list[Json], Json]:
     """The template's variables, and each Secret's data by its name."""
-    secrets = {owner: extract_secrets(container, notes) for owner, container in fleet.items()}
+    secrets = {member: extract_secrets(member) for member in fleet}
     variables: list[Json] = []
-    data: dict[str, dict[str, str]] = {}
-    per_agent = any(owner.agent for owner in fleet)
-    own_name = f"{profile}-user.{paths.USER}" + (f".agent.{paths.AGENT}" if per_agent else "")
+    data: Json = {}
+    own_name = f"{profile}-user.{paths.USER}" + (f".agent.{paths.AGENT}" if fleet[0].agent else "")
     for name in sorted({name for own in secrets.values() for name in own}):
-        values = {owner: own[name] for owner, own in secrets.items() if name in own}
+        values = {member: own[name] for member, own in secrets.items() if name in own}
         everybody, same = len(values) == len(fleet), len(set(values.values())) == 1
         common = everybody and same and (name in shared or several_users(fleet))
         pattern = f"{profile}-env" if common else own_name
         reference = {"name": pattern, "key": name} | ({} if everybody else {"optional": True})
         variables.append({"name": name, "valueFrom": {"secretKeyRef": reference}})
-        for owner, value in values.items():
-            data.setdefault(pattern.format(user=owner.user, agent=owner.agent), {})[name] = value
-            notes.add(f"{name} looks like a secret; it is read from {pattern}", fleet[owner])
+        note(f"{name} looks like a secret; it is read from {pattern}", *values)
+        for member, value in values.items():
+            data.setdefault(pattern.format(user=member.owner, agent=member.agent), {})[name] = value
     return variables, data

@@ -32,7 +32,6 @@ _INCOMPLETE = 3
 _CHECK_SECONDS = 60
 SLOW_CHECKS = {"files", "shares"}
 _SLOW_START_SECONDS = 300
-_EXAMPLES = 3
 
 
 class Result(NamedTuple):
@@ -220,9 +219,7 @@ async def _runtimes(cluster: Cluster) -> AsyncIterator[Result]:
         yield Result("ok", f"{output.counted(total, 'runtime')}, none in trouble")
     for (status, what), details in sorted(troubled.items()):
         names = list(details)
-        more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
-        examples = ", ".join(names[:_EXAMPLES]) + more
-        yield Result(status, f"{what}: {examples} ({details[names[0]]})")
+        yield Result(status, f"{what}: {output.some_of(names)} ({details[names[0]]})")
 
 
 def _trouble(runtime: UserRuntime, now: float) -> tuple[Result, str] | None:
