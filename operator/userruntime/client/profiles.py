@@ -1,15 +1,20 @@
 """A profile to plan from. A client lacks the settings to validate one, so it trusts its status."""
 
+from __future__ import annotations
+
 import asyncio
+from typing import TYPE_CHECKING
 
 from userruntime.api.meta import DATA_NODES_REPORTED, READY, find_condition
-from userruntime.api.profile import RuntimeProfile
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.stored import read_stored
 from userruntime.errors import TimedOut
 from userruntime.kube.api import Api
 from userruntime.kube.resources import PROFILES
-from userruntime.mounts.profiles import ValidProfile, assume_valid, profile_not_found
+
+if TYPE_CHECKING:  # the plugin starts sooner without them
+    from userruntime.api.profile import RuntimeProfile
+    from userruntime.mounts.profiles import ValidProfile
 
 # A backend may get profiles but not watch them, and only a fresh edit makes it wait.
 _POLL_SECONDS = 0.1
@@ -18,6 +23,8 @@ _BRIEF_POLLS = 30
 
 
 async def accepted_profile(api: Api, name: str) -> ValidProfile:
+    from userruntime.mounts.profiles import assume_valid
+
     return assume_valid(await _checked_profile(api, name))
 
 
@@ -36,6 +43,9 @@ async def takes_new_users(api: Api, name: str, node: str) -> bool:
 
 
 async def _checked_profile(api: Api, name: str) -> RuntimeProfile:
+    from userruntime.api.profile import RuntimeProfile
+    from userruntime.mounts.profiles import profile_not_found
+
     for _ in range(_POLLS):
         body = await api.find(PROFILES.path(name=name))
         if body is None:

@@ -1,15 +1,18 @@
 """The mount planner. Nothing else builds a host path."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from userruntime.api.names import WORKSPACE_VOLUME_PREFIX, digest
-from userruntime.api.profile import Mount, RuntimeProfile
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.runtime import RuntimeSpec
 from userruntime.mounts import paths
-from userruntime.mounts.overlap import exposes
-from userruntime.mounts.profiles import ValidatedProfiles, ValidProfile
+
+if TYPE_CHECKING:  # the plugin starts sooner without them
+    from userruntime.api.profile import Mount, RuntimeProfile
+    from userruntime.mounts.profiles import ValidatedProfiles, ValidProfile
 
 
 class HostMount(NamedTuple):
@@ -122,6 +125,8 @@ def revoked_access(
 
 def _exposes(old: HostMount, runtime: RuntimeSpec, profiles: ValidatedProfiles) -> bool:
     """Moving a read-only mount takes nothing away, unless its old place has become private."""
+    from userruntime.mounts.overlap import exposes
+
     own = {paths.USER: runtime.user, paths.AGENT: runtime.agent}
     return any(exposes(old.host_path, own, profile.layout) for profile in profiles.valid.values())
 

@@ -1,16 +1,17 @@
 """Combines a profile and a runtime into the pod that they ask for, before our defaults."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import orjson
 
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.runtime import RuntimeSpec, UserRuntime
 from userruntime.api.schema import Json
-from userruntime.api.settings import Settings
 from userruntime.mounts.planner import HostMount, PlannedMount, plan_mounts
-from userruntime.mounts.profiles import ValidProfile
 from userruntime.pod.fingerprints import (
     Fingerprints,
     mount_fingerprint,
@@ -18,6 +19,10 @@ from userruntime.pod.fingerprints import (
     runtime_fingerprint,
 )
 from userruntime.pod.placeholders import fill_placeholders
+
+if TYPE_CHECKING:  # the plugin starts sooner without them
+    from userruntime.api.settings import Settings
+    from userruntime.mounts.profiles import ValidProfile
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
