@@ -1,11 +1,12 @@
 """The cluster that the flags name, for the length of one command."""
 
+from __future__ import annotations
+
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from userruntime.api.profile import RuntimeProfile
 from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
 from userruntime.api.stored import read_stored
 from userruntime.cli import startup  # noqa: F401
@@ -14,6 +15,9 @@ from userruntime.client.client import Client
 from userruntime.client.failures import as_client_errors
 from userruntime.kube import kubeconfig
 from userruntime.kube.resources import NODES, PROFILES, RUNTIMES, Resource
+
+if TYPE_CHECKING:  # the plugin starts sooner without it
+    from userruntime.api.profile import RuntimeProfile
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
@@ -44,9 +48,13 @@ class Cluster:
         return self._settings
 
     async def profiles(self) -> list[RuntimeProfile]:
+        from userruntime.api.profile import RuntimeProfile
+
         return [read_stored(RuntimeProfile, body) async for body in self.api.list(PROFILES.path())]
 
     async def profile(self, name: str) -> RuntimeProfile:
+        from userruntime.api.profile import RuntimeProfile
+
         return read_stored(RuntimeProfile, await self.api.request("GET", PROFILES.path(name=name)))
 
 

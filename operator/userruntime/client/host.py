@@ -1,7 +1,10 @@
 """The user's files on this machine, for calls that need no pod."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from userruntime.api.home import read_home
 from userruntime.api.runtime import RuntimeSpec
@@ -16,8 +19,10 @@ from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
 from userruntime.kube.homes import create_home, find_home, read_reports
 from userruntime.mounts.planner import PlannedMount, plan_mounts
-from userruntime.mounts.profiles import ValidProfile
 from userruntime.pod.identity import template_identity
+
+if TYPE_CHECKING:  # the plugin starts sooner without it
+    from userruntime.mounts.profiles import ValidProfile
 
 
 class HostAccess:

@@ -11,6 +11,7 @@ def test_a_command_loads_no_library_of_the_operators(kubeconfig, staging, monkey
     assert staging.calls
     assert "orjson" in loaded
     assert not loaded & {"kubernetes", "kopf", "prometheus_client", "requests"}
+    assert not loaded & {"userruntime.api.profile", "userruntime.mounts.profiles"}
 
 
 def test_the_machines_authorities_still_count(kubeconfig, staging, authority, monkeypatch):
