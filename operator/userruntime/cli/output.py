@@ -2,10 +2,11 @@
 
 import os
 import sys
+import textwrap
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Self, TextIO
 
 import click
 import orjson
@@ -13,6 +14,7 @@ import orjson
 from userruntime.cli.flags import Flags
 
 _REDRAW_SECONDS = 0.2
+_NARROWEST_PROSE = 30
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -35,7 +37,8 @@ def write_through(sink: BinaryIO, data: bytes) -> None:
 
 def remark(text: str) -> None:
     """On a terminal it takes the place of the progress line."""
-    click.echo(_ERASE_LINE * sys.stderr.isatty() + printable(text), err=True)
+    lines = _wrap(printable(text), _columns(sys.stderr), "", "  ")
+    click.echo(_ERASE_LINE * sys.stderr.isatty() + "\n".join(lines), err=True)
 
 
 def printable(text: str) -> str:
@@ -51,6 +54,34 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [header, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells if len(cells) > 1]
+
+
+def prose_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The last column has sentences. On a terminal they wrap in it, or else go beneath the row."""
+    lines, columns = table(header, rows), _columns(sys.stdout)
+    start = lines[0].rindex(header[-1]) if lines else 0
+    for line in map(printable, lines):
+        if not columns or len(line) <= columns:
+            yield line
+        elif columns - start >= _NARROWEST_PROSE:
+            yield from _wrap(line[start:], columns, line[:start], " " * start)
+        else:
+            yield from (line[:start].rstrip(), *_wrap(line[start:], columns, "  ", "  "))
+
+
+def _wrap(text: str, columns: int, first: str, indent: str) -> list[str]:
+    """Only between words, so that a path or a flag can still be copied."""
+    if not columns:
+        return [first + text]
+    wrapper = textwrap.TextWrapper(
+        columns, first, indent, break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.wrap(text)
+
+
+def _columns(stream: TextIO) -> int:
+    """0 if it is no terminal."""
+    return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
 
 
 def size(count: float) -> str:
@@ -112,7 +143,7 @@ class Progress:
             if self._state:
                 clock = f" ({duration(time.monotonic() - started)})"
                 # A line that wraps could not be erased.
-                room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - len(clock) - 1
+                room = (_columns(sys.stderr) or 80) - len(clock) - 1
                 line = printable(f"{self._label}: {self._state}")[:room]
                 click.echo(_ERASE_LINE + line + clock, err=True, nl=False)
                 shown = True

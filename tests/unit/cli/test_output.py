@@ -1,11 +1,13 @@
-"""The progress line, on a pseudo-terminal."""
+"""Progress, tables and remarks, on a pseudo-terminal."""
 
 import os
 import pty
 import sys
 import termios
 
-from userruntime.cli.output import Progress
+import pytest
+
+from userruntime.cli.output import Progress, prose_table, remark
 
 
 def test_progress_ticks_unasked_fits_the_terminal_and_is_erased(monkeypatch):
@@ -23,3 +25,42 @@ def test_progress_ticks_unasked_fits_the_terminal_and_is_erased(monkeypatch):
         monkeypatch.undo()
     lines = shown.split(b"\r\x1b[K")[1:-1]
     assert all(line.startswith(b"work: a\\nbc") and len(line) < 30 for line in lines)
+
+
+SENTENCE = "one user can fill a node; see /a/path-that/is/never/cut-in-two"
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (0, [f"some-check   {SENTENCE}"]),
+        (80, [f"some-check   {SENTENCE}"]),
+        (50, ["some-check   one user can fill a node; see", " " * 13 + SENTENCE.split()[-1]]),
+        (30, ["some-check", "  one user can fill a node;", "  see", "  " + SENTENCE.split()[-1]]),
+    ],
+)
+def test_sentences_in_a_table_fit_the_terminal_and_stay_whole_in_a_pipe(
+    columns, expected, monkeypatch
+):
+    ours, theirs = pty.openpty() if columns else os.pipe()
+    if columns:
+        termios.tcsetwinsize(theirs, (24, columns))
+    with open(theirs, "w") as stream, open(ours, "rb"), monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        lines = list(prose_table(["CHECK", "DETAIL"], [("some-check", SENTENCE)]))
+    assert lines == ["CHECK        DETAIL", *expected]
+
+
+def test_a_remark_breaks_between_words_on_a_terminal(monkeypatch):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 40))
+    shown = b""
+    with open(theirs, "w") as terminal, open(ours, "rb", buffering=0):
+        monkeypatch.setattr(sys, "stderr", terminal)
+        remark(SENTENCE)
+        while not shown.endswith(b"two\r\n"):
+            shown += os.read(ours, 1000)
+        monkeypatch.undo()
+    assert shown.endswith(
+        b"one user can fill a node; see\r\n  /a/path-that/is/never/cut-in-two\r\n"
+    )

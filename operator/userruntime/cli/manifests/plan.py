@@ -255,7 +255,8 @@ def _describe(outcomes: Mapping[ObjectKey, Outcome], errors: int) -> Iterator[st
         for key, forecast in outcomes.items()
         if forecast.effect is not Effect.NONE
     ]
-    yield from output.table(["NAMESPACE", "NAME", "EFFECT", "CAUSE", "WAITS FOR", "DETAIL"], rows)
+    header = ["NAMESPACE", "NAME", "EFFECT", "CAUSE", "WAITS FOR", "DETAIL"]
+    yield from output.prose_table(header, rows)
     counts = Counter(forecast.effect for forecast in outcomes.values())
     held = sum(forecast.waits_for == "hold" for forecast in outcomes.values())
     failing = counts[Effect.STILL_FAILING]

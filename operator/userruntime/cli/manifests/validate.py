@@ -23,6 +23,9 @@ def validate(flags: Flags, sources: Sources) -> int:
         reading.findings += operator_findings(reading, settings)
         if not reading.errors:  # it would only hide them
             reading.findings += advice(reading)
+    files = dict.fromkeys(finding.file for finding in reading.findings)
+    order = {file: place for place, file in enumerate(files)}
+    reading.findings.sort(key=lambda finding: (order[finding.file], finding.line))
     errors, count = len(reading.errors), len(reading.objects)
     summary = (
         output.counted(errors, "error") if errors else f"{output.counted(count, 'object')} valid"

@@ -62,7 +62,8 @@ async def doctor(cluster: Cluster, skipped: Collection[str]) -> int:
         f"{counts['ok']} ok, {output.counted(counts['warning'], 'warning')},"
         f" {counts['failed']} failed, {counts['unknown']} unknown"
     )
-    output.show(cluster.flags, data, [*output.table(["CHECK", "STATUS", "DETAIL"], rows), summary])
+    table = output.prose_table(["CHECK", "STATUS", "DETAIL"], rows)
+    output.show(cluster.flags, data, [*table, summary])
     return 1 if counts["failed"] else _INCOMPLETE if counts["unknown"] else 0
 
 
