@@ -33,10 +33,11 @@ from userruntime.mounts.quota import (
     Amount,
     ReserveUse,
     bytes_to_next_level,
+    is_news,
     keeps_growing,
     quota_level,
 )
-from userruntime.pod.observed import ObservedPod, PodCondition
+from userruntime.pod.observed import ObservedPod
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,6 @@ _ROUTINE_SECONDS = 60
 _OVER_QUOTA_SECONDS = 2
 # Each user is walked for at most this part of the time.
 _WALK_SHARE = 0.2
-_REPORTED_CHANGE = 0.05
 _MEASURED = "Measured"
 
 
@@ -122,7 +122,7 @@ class DiskGuard:
         by_device = await self._walk(pod.user, watched)
         used = sum(amount.bytes for amount in by_device.values())
         stop = self._check_quota(watched, used) or self._check_reserve(watched, by_device)
-        if limit and (stop or _is_news(pod.disk, used, limit)):
+        if limit and (stop or is_news(pod.disk.message if pod.disk else None, used, limit)):
             await self._report(key, pod, ConditionReason(_MEASURED, format_size(used)))
         if stop:
             log.warning(stop.message, extra={"pod": str(key), "reason": stop.reason})
@@ -259,11 +259,3 @@ class DiskGuard:
         if (old and old.quota) != (new and new.quota):
             for key in self._watched:
                 self._queue.add(key)
-
-
-def _is_news(reported: PodCondition | None, used: int, limit: str) -> bool:
-    if reported is None:
-        return True
-    moved = abs(used - parse_size(reported.message)) >= parse_size(limit) * _REPORTED_CHANGE
-    crossed = quota_level(reported.message, limit) != quota_level(format_size(used), limit)
-    return crossed or (moved and reported.message != format_size(used))

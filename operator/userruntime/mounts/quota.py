@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from userruntime.api.reasons import Reason
-from userruntime.api.sizes import parse_size
+from userruntime.api.sizes import format_size, parse_size
 from userruntime.mounts import paths
 
 _NEAR = 0.8
+_REPORTED_CHANGE = 0.05
 # Growth below this is forgiven, so that a user who is cleaning up can keep a shell history.
 _SLACK_BYTES = 2**20
 _SLACK_FILES = 1000
@@ -51,6 +52,15 @@ def quota_level(used: str, limit: str) -> Reason | None:
     """Both are sizes as status shows them, so that the level agrees with what a reader sees."""
     share = parse_size(used) / parse_size(limit)
     return Reason.OVER_QUOTA if share > 1 else Reason.NEAR_QUOTA if share >= _NEAR else None
+
+
+def is_news(reported: str | None, used: int, limit: str) -> bool:
+    """Whether a measurement is worth a write to the API server."""
+    if reported is None:
+        return True
+    moved = abs(used - parse_size(reported)) >= parse_size(limit) * _REPORTED_CHANGE
+    crossed = quota_level(reported, limit) != quota_level(format_size(used), limit)
+    return crossed or (moved and reported != format_size(used))
 
 
 def bytes_to_next_level(used: int, limit: int) -> int:

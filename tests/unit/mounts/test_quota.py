@@ -2,7 +2,7 @@
 
 import pytest
 
-from userruntime.mounts.quota import Amount, ReserveUse, find_shortage
+from userruntime.mounts.quota import Amount, ReserveUse, find_shortage, is_news
 
 MIB, GIB = 2**20, 2**30
 SIZE = Amount(100 * GIB, 10**6)
@@ -36,3 +36,20 @@ def test_only_a_users_own_writes_stop_them():
 
 def test_a_shortage_of_files_stops_nobody_for_their_bytes():
     assert not is_stopped((3000, 20_000), free_files=100)
+
+
+@pytest.mark.parametrize(
+    ("reported", "mebibytes", "expected"),
+    [
+        (None, 0, True),
+        ("50Mi", 54, False),
+        ("50Mi", 46, False),
+        ("50Mi", 55, True),
+        ("50Mi", 45, True),
+        ("79Mi", 80, True),
+        ("100Mi", 101, True),
+        ("101Mi", 100, True),
+    ],
+)
+def test_a_small_change_is_reported_only_if_it_crosses_a_level(reported, mebibytes, expected):
+    assert is_news(reported, mebibytes * 2**20, "100Mi") is expected
