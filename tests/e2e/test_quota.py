@@ -3,9 +3,10 @@
 import time
 
 import pytest
+import yaml
 
-from tests.support.backend import accepted_profile
-from tests.support.kube import condition
+from tests.support.backend import accepted_profile, backend_kubeconfig
+from tests.support.kube import NAMESPACE, condition
 from tests.support.waiting import eventually
 from tests.support.world import in_seconds
 from userruntime import BlockingClient, errors
@@ -60,6 +61,11 @@ def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk, pl
     assert "of 20Mi is used" in world.reason(world.user("7"), "NearQuota", "WithinQuota")
     expected = {"used": "50Mi", "limit": "100Mi"}
     eventually(lambda: world.status(world.user("8")).get("disk") == expected)
+    table = world.kube.kubectl("get", "-n", NAMESPACE, "userruntime", world.user("8")).stdout
+    assert [line.split()[-3:-1] for line in table.splitlines()] == [
+        ["DISK", "QUOTA"],
+        ["50Mi", "100Mi"],
+    ]
     quotas = plugin.json("usage")[NODE]["quotas"]
     assert [quotas[name] for name, _ in pods.values()] == [20 * 2**20, 100 * 2**20]
     warnings = [one for one in plugin.json("doctor", status=None) if one["check"] == "limits"]
@@ -85,13 +91,19 @@ def test_with_no_quota_the_writer_is_stopped_and_the_neighbour_never_fails(world
     print(world.exec(neighbour, f"df -h {world.uploads('8')}").stdout)
 
 
-def test_a_path_keeps_its_meaning_while_it_holds_users_even_under_a_new_profile(world, disks):
-    world.profile(node=NODE, mounts=[world.own_mount("d")])
+def test_a_path_keeps_its_meaning_while_it_holds_users_even_under_a_new_profile(
+    world, disks, plugin
+):
+    created = world.profile(node=NODE, mounts=[world.own_mount("d")])
     name, _ = world.start()
     eventually(lambda: world.holders(name))
+    by_agent = {"name": "d", "hostPath": f"{world.root}/d/{{agent}}", "sharedWritable": True}
+    edit = {key: created[key] for key in ("apiVersion", "kind")} | {"metadata": {"name": world.id}}
+    edit["spec"] = created["spec"] | {"mounts": [by_agent]}
+    plan = plugin("plan", "-f-", stdin=yaml.safe_dump(edit), status=1)
+    assert "still holds users' directories" in plan.stdout + plan.stderr
     for kind, its_name in (("UserRuntime", name), ("RuntimeProfile", world.id)):
         world.kube.delete(kind, its_name)
-    by_agent = {"name": "d", "hostPath": f"{world.root}/d/{{agent}}", "sharedWritable": True}
     world.profile(node=NODE, mounts=[by_agent])
     problem = world.reason(world.id, "InvalidProfile", of="RuntimeProfile")
     assert "still holds users' directories" in problem
@@ -106,3 +118,18 @@ def test_a_backend_on_the_node_saves_no_artifact_for_a_user_over_the_quota(world
         client.save_artifact(world.user(), bytes(2 * 2**20), profile=world.id)
         with pytest.raises(errors.OverQuota, match="a quota of 1Mi"):
             client.save_artifact(world.user(), b"x", profile=world.id)
+
+
+def test_a_backend_counts_the_directories_of_other_profiles(world, local_cluster, disks, tmp_path):
+    accepted_profile(world, node=NODE, quota={"disk": "1Mi"})
+    accepted_profile(world, name=f"{world.id}-b", node=NODE, mounts=[world.own_mount("notes")])
+    notes = f"{world.root}/notes/{world.user()}"
+    disks.run(NODE, f"mkdir -p {notes}; head -c 2m /dev/zero >{notes}/f")
+    eventually(lambda: world.holders(world.user()))
+    roots = {"/opt/mao-data": local_cluster.data_directory(NODE)}
+    kubeconfig = backend_kubeconfig(world.kube, tmp_path)
+    with (
+        BlockingClient(kubeconfig=kubeconfig, host_roots=roots) as client,
+        pytest.raises(errors.OverQuota, match="has 2Mi"),
+    ):
+        client.save_artifact(world.user(), b"x", profile=world.id)

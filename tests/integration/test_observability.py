@@ -8,6 +8,7 @@ from tests.support.kubelet import MISSING_IMAGE
 from tests.support.operator import Operator
 from tests.support.waiting import eventually
 from tests.support.world import template
+from userruntime.api.names import DISK_CONDITION
 
 
 def total(operator, name, **labels):
@@ -44,6 +45,15 @@ def test_runtimes_are_counted_by_phase_and_reason_until_they_are_deleted(world, 
     for name in names:
         world.kube.delete("UserRuntime", name)
     eventually(lambda: count("runtimes") == 0)
+
+
+def test_a_users_quota_is_a_metric(world, kube, operator):
+    world.profile(quota={"disk": "20Mi"})
+    name, _ = world.start()
+    measured = {"type": DISK_CONDITION, "status": "True", "reason": "Measured", "message": "1Mi"}
+    add = {"op": "add", "path": "/status/conditions/-", "value": measured}
+    kube.patch("Pod", name, [add], sub="status")
+    eventually(lambda: total(operator, "user_quota_bytes", user=name) == 20 * 2**20)
 
 
 def test_each_start_and_each_replacement_counts_once(world, operator):

@@ -32,6 +32,7 @@ from userruntime.cli.manifests.reading import read_objects
 from userruntime.cli.manifests.sources import parse
 
 plugin = Plugin()
+WITH_SECRET = 'containers: [{name: a, image: b, envFrom: [{secretRef: {name: "NAME"}}]}]'
 CLEAN = runtime("user: '7', profileName: edge") + "---\n" + profile(f"mounts: [{OWN}]")
 
 
@@ -170,6 +171,13 @@ def test_a_capability_that_the_chart_does_not_allow_by_default_gets_a_warning():
         (
             [profile(pod="containers: [{name: a}]"), runtime("user: a, profileName: edge")],
             "file:9: UserRuntime user-7: neither it nor RuntimeProfile edge names an image",
+        ),
+        (
+            [
+                profile(pod=WITH_SECRET.replace("NAME", "token-{user}"), name="a"),
+                profile(pod=WITH_SECRET.replace("NAME", "token-admin-{user}"), name="b"),
+            ],
+            "file:9: RuntimeProfile b is invalid: it conflicts with RuntimeProfile a: the Secret",
         ),
         (
             [runtime("user: a, resources: {requests: {cpu: 2}, limits: {cpu: 1}}")],

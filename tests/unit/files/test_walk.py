@@ -1,4 +1,5 @@
 import os
+import stat
 import subprocess
 import tracemalloc
 
@@ -24,6 +25,15 @@ def test_hard_links_count_once_and_take_no_memory(tmp_path, root):
     du = subprocess.run(["du", "-sB1", tmp_path], capture_output=True, check=True)
     assert taken == (int(du.stdout.split()[0]), 10_001)
     assert peak < 50_000
+
+
+def test_no_kind_of_file_holds_a_walk_up(tmp_path, root):
+    os.mkfifo(tmp_path / "fifo")
+    os.mknod(tmp_path / "socket", stat.S_IFSOCK)
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "up").symlink_to(".")
+    (tmp_path / os.fsdecode(b"not-utf8-\xff\n")).touch()
+    assert space_taken(root, pytest.fail).files == 6
 
 
 def test_a_name_in_another_case_is_found_only_where_case_is_ignored(tmp_path, root, monkeypatch):
