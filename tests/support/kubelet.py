@@ -48,9 +48,24 @@ class Kubelet:
             with contextlib.suppress(requests.RequestException):
                 for event in self._kube.watch("Pod", self._namespace):
                     if event["type"] in ("ADDED", "MODIFIED"):
-                        with contextlib.suppress(Refused):
-                            self._advance(event["object"])
+                        self._try(event["object"])
             time.sleep(0.2)
+
+    def _try(self, pod):
+        """A refused request changes nothing, so no event would bring us back to this pod."""
+        try:
+            self._advance(pod)
+        except Refused as refused:
+            retry = threading.Timer(0.5, self._retry, [pod["metadata"], refused])
+            retry.daemon = True
+            retry.start()
+
+    def _retry(self, old, refused):
+        with contextlib.suppress(Refused, requests.RequestException):
+            pod = None if self._stopped else self._kube.get("Pod", old["name"], self._namespace)
+            if pod and pod["metadata"]["resourceVersion"] == old["resourceVersion"]:
+                print(f"the fake kubelet tries {old['name']} again after {refused}")
+                self._try(pod)
 
     def _advance(self, pod):
         metadata, status = pod["metadata"], pod["status"]
