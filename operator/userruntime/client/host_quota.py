@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from userruntime.api.reasons import Reason
 from userruntime.api.runtime import Phase, RuntimeSpec
-from userruntime.api.sizes import format_size
+from userruntime.api.sizes import format_size, parse_size
 from userruntime.client import state
 from userruntime.client.failures import as_client_errors
 from userruntime.client.names import runtime_name
@@ -26,6 +26,7 @@ from userruntime.mounts.quota import own_pattern, quota_level
 # A walk is trusted for this many times as long as it took, so a small home is always measured.
 _TRUST_FACTOR = 100
 _LONGEST_TRUST_SECONDS = 300
+_REPORT_LAG_SECONDS = 30
 _PATTERNS_SECONDS = 10
 _BLOCK_BYTES = 4096
 
@@ -33,7 +34,7 @@ _BLOCK_BYTES = 4096
 @dataclass
 class _Estimate:
     used: int
-    """At the last walk, plus all that this client has written since."""
+    """At the last walk or report, plus all that this client has written since."""
     expires_at: float
 
 
@@ -51,7 +52,12 @@ class HostQuota:
     async def require_room(self, spec: RuntimeSpec, mounted: Collection[str], limit: str) -> None:
         """`mounted` are own directories of the user, which no node may have reported yet."""
         with as_client_errors():
-            used = await self._reported(spec) or await self._measured(spec.user, mounted, limit)
+            used = await self._reported(spec)
+            if not (used and _is_over(used, limit)):
+                if used:
+                    most = max(parse_size(used), self._estimate(spec.user) or 0)
+                    self._remember(spec.user, most, _REPORT_LAG_SECONDS)
+                used = await self._measured(spec.user, mounted, limit)
         if _is_over(used, limit):
             raise OverQuota(used, limit)
 
@@ -65,25 +71,27 @@ class HostQuota:
         if not (body := await self._api.find(path)) or body["spec"]["user"] != spec.user:
             return None
         status = state.read_runtime(body).status
-        if status.phase is not Phase.RUNNING or status.disk is None:
-            return None
-        self._estimates.pop(spec.user, None)
-        return status.disk.used
+        return status.disk.used if status.disk and status.phase is Phase.RUNNING else None
 
     async def _measured(self, user: str, mounted: Collection[str], limit: str) -> str:
-        """Only a walk refuses a write: the estimate misses what was replaced or removed."""
-        estimate = self._estimates.get(user)
-        is_fresh = estimate and time.monotonic() < estimate.expires_at
-        if estimate and is_fresh and not _is_over(format_size(estimate.used), limit):
-            return format_size(estimate.used)
-        directories = itertools.chain(mounted, self._find(await self._user_paths(), user))
-        began = time.monotonic()
-        used = await asyncio.to_thread(lambda: self._disk.space_taken(set(directories)))
-        now = time.monotonic()
-        trusted = min((now - began) * _TRUST_FACTOR, _LONGEST_TRUST_SECONDS)
-        self._estimates = {u: old for u, old in self._estimates.items() if old.expires_at > now}
-        self._estimates[user] = _Estimate(used, now + trusted)
+        """An estimate never refuses a write: it misses what was replaced or removed."""
+        used = self._estimate(user)
+        if used is None or _is_over(format_size(used), limit):
+            directories = itertools.chain(mounted, self._find(await self._user_paths(), user))
+            began = time.monotonic()
+            used = await asyncio.to_thread(lambda: self._disk.space_taken(set(directories)))
+            trusted = (time.monotonic() - began) * _TRUST_FACTOR
+            self._remember(user, used, min(trusted, _LONGEST_TRUST_SECONDS))
         return format_size(used)
+
+    def _estimate(self, user: str) -> int | None:
+        estimate = self._estimates.get(user)
+        return estimate.used if estimate and time.monotonic() < estimate.expires_at else None
+
+    def _remember(self, user: str, used: int, seconds: float) -> None:
+        now = time.monotonic()
+        self._estimates = {u: old for u, old in self._estimates.items() if old.expires_at > now}
+        self._estimates[user] = _Estimate(used, now + seconds)
 
     async def _user_paths(self) -> Collection[str]:
         """A backend may not list the profiles, but the nodes report every path that has users."""

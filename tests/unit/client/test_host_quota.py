@@ -90,3 +90,13 @@ async def test_the_agents_figure_is_used_only_while_the_pod_runs(host):
     status["phase"] = "Idle"
     await host.write("a", 1)
     assert host.walks == 1
+
+
+async def test_writes_that_the_agent_has_not_seen_yet_are_added_to_its_figure(host):
+    status = {"phase": "Running", "disk": {"used": "4Ki", "limit": "4Mi"}}
+    host.runtime = runtime().as_json() | {"status": status}
+    for name in "ab":
+        await host.write(name, 3 * MIB)
+    assert host.walks == 0
+    with pytest.raises(OverQuota, match="has 6"):
+        await host.write("c", 1)
