@@ -32,7 +32,6 @@ _INCOMPLETE = 3
 _CHECK_SECONDS = 60
 SLOW_CHECKS = {"files", "shares"}
 _SLOW_START_SECONDS = 300
-_EXAMPLES = 3
 
 
 class Result(NamedTuple):
@@ -63,7 +62,8 @@ async def doctor(cluster: Cluster, skipped: Collection[str]) -> int:
         f"{counts['ok']} ok, {output.counted(counts['warning'], 'warning')},"
         f" {counts['failed']} failed, {counts['unknown']} unknown"
     )
-    output.show(cluster.flags, data, [*output.table(["CHECK", "STATUS", "DETAIL"], rows), summary])
+    table = output.prose_table(["CHECK", "STATUS", "DETAIL"], rows)
+    output.show(cluster.flags, data, [*table, summary])
     return 1 if counts["failed"] else _INCOMPLETE if counts["unknown"] else 0
 
 
@@ -220,9 +220,7 @@ async def _runtimes(cluster: Cluster) -> AsyncIterator[Result]:
         yield Result("ok", f"{output.counted(total, 'runtime')}, none in trouble")
     for (status, what), details in sorted(troubled.items()):
         names = list(details)
-        more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
-        examples = ", ".join(names[:_EXAMPLES]) + more
-        yield Result(status, f"{what}: {examples} ({details[names[0]]})")
+        yield Result(status, f"{what}: {output.some_of(names)} ({details[names[0]]})")
 
 
 def _trouble(runtime: UserRuntime, now: float) -> tuple[Result, str] | None:
