@@ -1,6 +1,7 @@
 """Work under a drain, a stop and a replacement, and a user's place on a full node."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -52,6 +53,7 @@ async def test_a_call_that_is_cut_short_raises_and_names_the_cause(world, client
 
     async def all_have_begun():
         staged = await runtime.list_dir(world.uploads())
+        assert all(re.fullmatch(r"\.userruntime-[0-9a-f]{32}", one.name) for one in staged)  # swept
         return staged and len(await runtime.glob("/tmp/*")) == 3
 
     await until(all_have_begun)

@@ -35,9 +35,9 @@ def test_list_and_status_show_holds_waiting_changes_and_replacements(world, plug
 
     listed = plugin("list", "--profile", world.id)
     assert [" ".join(line.split()) for line in listed.stdout.splitlines()] == [
-        "USER NAME PROFILE STATE NODE ACTIVE DISK WAITING",
-        f"{stopped} {stopped} {world.id} Suspended {NODE} - ? -",
-        f"{held} {held} {world.id} Running {NODE} held for 60m ? ProfileChanged",
+        "USER PROFILE STATE NODE ACTIVE DISK WAITING",
+        f"{stopped} {world.id} Suspended {NODE} - ? -",
+        f"{held} {world.id} Running {NODE} held for 60m ? ProfileChanged",
         "2 runtimes: 1 Suspended, 1 Running",
     ]
     assert "disk use is missing" in listed.stderr  # no agent runs here

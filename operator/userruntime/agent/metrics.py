@@ -25,6 +25,7 @@ from userruntime.mounts.inventory import replicated_shares
 log = logging.getLogger(__name__)
 
 _SPACE_SECONDS = 15
+_ABANDONED_SECONDS = 3600
 _SPACE_GAUGES = {
     "size": ("disk_size_bytes", "The size of a data root's filesystem."),
     "free": ("disk_free_bytes", "What users other than root can still write there."),
@@ -90,7 +91,9 @@ class DiskMetrics(Collector):
         listed = self._api.list(PROFILES.path())
         profiles = [read_stored(RuntimeProfile, body) async for body in listed]
         layouts = [profile.status.accepted for profile in profiles if profile.status.accepted]
-        usage = await in_own_thread(partial(measure, self._roots, layouts, pace=pace))
+        long_ago = time.time() - _ABANDONED_SECONDS
+        walk = partial(measure, self._roots, layouts, pace=pace, sweep_before=long_ago)
+        usage = await in_own_thread(walk)
         self._set_each("user_bytes", "What a user's directories take up.", "user", usage.users)
         self._set_each("shared_bytes", "What a shared mount takes up.", "path", usage.shared)
         self._set("usage_skipped_directories", "Unreadable or too deep to count.", usage.skipped)

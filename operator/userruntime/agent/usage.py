@@ -4,11 +4,13 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from userruntime.agent.roots import Roots
 from userruntime.api.profile import MountLayout
-from userruntime.files.walk import space_taken
+from userruntime.files.staging import remove_if_abandoned
+from userruntime.files.walk import Found, space_taken
 from userruntime.mounts import paths
 from userruntime.mounts.quota import Amount, own_pattern
 
@@ -40,9 +42,21 @@ class Usage:
 
 
 def measure(
-    roots: Roots, layouts: Iterable[MountLayout], *, pace: Callable[[], None] = lambda: None
+    roots: Roots,
+    layouts: Iterable[MountLayout],
+    *,
+    pace: Callable[[], None] = lambda: None,
+    sweep_before: float = 0,
 ) -> Usage:
-    """Blocks. `layouts` are the profiles' `status.accepted`; `pace` is called for each file."""
+    """Blocks. `layouts` are the profiles' `status.accepted`; `pace` is called for each file.
+
+    On its way it removes our own temporary files that were last touched before `sweep_before`.
+    """
+
+    def visit(top: int, found: Found) -> None:
+        pace()
+        remove_if_abandoned(top, found, before=sweep_before)
+
     usage = Usage(disks=free_space(roots))
     for pattern, reserved in _owned_patterns(layouts).items():
         for names, directory in roots.matching(pattern, reserved, usage.skip):
@@ -51,7 +65,7 @@ def measure(
                 totals, owner = usage.users, names[-1].removeprefix(pattern[-1].prefix)
             else:
                 totals, owner = usage.shared, paths.show(pattern)
-            totals[owner] += space_taken(directory, usage.skip, pace).bytes
+            totals[owner] += space_taken(directory, usage.skip, partial(visit, directory)).bytes
     return usage
 
 
@@ -72,7 +86,7 @@ def measure_user(
         if own := own_pattern(path, user, reserved):
             for _, directory in roots.matching(own, reserved, usage.skip):
                 device = os.fstat(directory).st_dev
-                taken = space_taken(directory, usage.skip, on_file)
+                taken = space_taken(directory, usage.skip, lambda _: on_file())
                 by_device[device] = by_device[device].plus(taken)
     return UserUse(by_device, is_complete=not usage.skipped)
 

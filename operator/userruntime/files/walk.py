@@ -164,13 +164,13 @@ def walk_tree(
 
 
 def space_taken(
-    directory: int, on_skip: Callable[[], None], pace: Callable[[], None] = lambda: None
+    directory: int, on_skip: Callable[[], None], visit: Callable[[Found], None] = lambda _: None
 ) -> Amount:
     """As `du` counts it, in constant memory: each hard link counts for its share of the file."""
     blocks, files = float(os.fstat(directory).st_blocks), 1.0
     with skipping_errors(on_skip):
-        for _, found in walk_tree(directory, on_skip=on_skip):
-            pace()
+        for names, found in walk_tree(directory, on_skip=on_skip):
+            visit((names, found))
             links = 1 if stat.S_ISDIR(found.st_mode) else max(1, found.st_nlink)
             blocks, files = blocks + found.st_blocks / links, files + 1 / links
     return Amount(round(blocks) * _BLOCK_BYTES, round(files))

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -18,10 +19,10 @@ def disk(tmp_path):
     return tmp_path / "data-0"
 
 
-def usage_of(disk, *patterns, reserved=()):
+def usage_of(disk, *patterns, reserved=(), **options):
     roots = Roots(Settings(data_roots=["/data"], read_only_roots=["/opt/dist"]), disk.parent, disk)
     accepted = [AcceptedPath(path=path, writable=True) for path in patterns]
-    return measure(roots, [MountLayout(paths=accepted, reserved_names=list(reserved))])
+    return measure(roots, [MountLayout(paths=accepted, reserved_names=list(reserved))], **options)
 
 
 def write(path, size=100_000):
@@ -94,3 +95,34 @@ def test_space_is_that_of_the_data_roots_filesystem(disk):
     space = usage_of(disk).disks["/data"]
     assert space.size == size * 1024
     assert 0 < space.free < space.size
+
+
+def test_a_walk_removes_what_killed_writes_left_and_nothing_else(disk):
+    file, folder, busy, link, young = (f".userruntime-{digit * 32}" for digit in "abcde")
+    kept = ["notes", ".userruntime-aside/old", f"{file}.txt", f"{busy}/files/first"]
+    for name in (*kept, f"deep/{file}", f"{folder}/files/a/b"):
+        write(disk / "up/7" / name, 1)
+    (disk / "up/7" / link).symlink_to(write(disk / "up/8/theirs").parent)
+    time.sleep(0.05)
+    cutoff = time.time()
+    time.sleep(0.05)
+    kept += [young, f"{busy}/files/last"]
+    for name in kept[-2:]:
+        write(disk / "up/7" / name, 1)
+
+    def files():
+        return {
+            str(path.relative_to(disk / "up/7"))
+            for path in disk.glob("up/7/**/*")
+            if not path.is_dir()
+        }
+
+    before = files()
+    usage_of(disk, "/data/up/{user}")
+    assert files() == before
+    usage_of(disk, "/data/up/{user}", sweep_before=cutoff)
+    assert files() == set(kept)
+    assert sorted(os.listdir(disk / "up/7")) == sorted(
+        {"deep", *(name.split("/")[0] for name in kept)}
+    )
+    assert (disk / "up/8/theirs").exists()

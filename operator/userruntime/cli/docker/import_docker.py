@@ -25,7 +25,9 @@ from userruntime.cli.docker.secrets import place_secrets
 from userruntime.cli.docker.template import common_template
 from userruntime.cli.flags import Flags, Problem
 from userruntime.cli.manifests import sources
-from userruntime.cli.manifests.validate import offline_settings, operator_findings, read_objects
+from userruntime.cli.manifests.findings import operator_findings
+from userruntime.cli.manifests.reading import read_objects
+from userruntime.cli.manifests.validate import offline_settings
 from userruntime.client.names import runtime_name
 
 _PROCESS_ONE = (

@@ -65,7 +65,6 @@ def _lines(rows: Sequence[Json], now: float, namespaces: bool, with_disk: bool) 
     columns = {
         "NAMESPACE": [row["namespace"] for row in rows] if namespaces else [],
         "USER": ["/".join(filter(None, (row["user"], row["agent"]))) for row in rows],
-        "NAME": [row["name"] for row in rows],
         "PROFILE": [row["profile"] for row in rows],
         "STATE": [row["state"] for row in rows],
         "NODE": [row["node"] or "-" for row in rows],

@@ -72,6 +72,7 @@ async def _details(cluster: Cluster, runtime: UserRuntime, now: float) -> Json:
     ]
     last_exit = runtime.status.last_exit
     return summarize(runtime, now) | {
+        "quota": runtime.status.disk and runtime.status.disk.as_json(),
         "mounts": mounts,
         "replacements": _replacements(runtime),
         "lastExit": last_exit and last_exit.as_json(),
@@ -136,6 +137,7 @@ def _runtime_fields(runtime: Json, now: float) -> dict[str, Sequence[str | None]
         "State": [f"{runtime['state']}: {runtime['message']}"],
         "Node": [runtime["node"]],
         "Hold": [f"ends {relative(held, now)}, at {held}" if held else hold],
+        "Quota": [runtime["quota"] and "{used} of {limit}".format(**runtime["quota"])],
         "Active": [active and relative(active, now)],
         "Waiting": [waiting and f"{waiting['cause']}: {waiting['message']}"],
         "Mounts": _aligned(mounts),
