@@ -1559,6 +1559,11 @@ spec:
                 maxLength: 253
                 type: string
                 description: The last-active annotation that the operator has acted on.
+              lastActiveSeenAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When it did, by its own clock.
               busyUntil:
                 maxLength: 253
                 type: string
@@ -1663,6 +1668,7 @@ spec:
                     type: string
                   blame:
                     enum:
+                    - Unpulled
                     - Suspected
                     - Confirmed
                     - Retrying
@@ -1670,7 +1676,8 @@ spec:
                     type: string
                     description: Suspected while the last working template is tried. Confirmed, which
                       halts the rollout, if that one works, and Retrying when the new one gets its second
-                      chance. Dismissed if both fail.
+                      chance. Dismissed if both fail. Unpulled, which halts it too, while the new image
+                      cannot be pulled.
                   since:
                     description: When the blame last changed.
                     format: date-time

@@ -244,3 +244,46 @@ def test_during_a_halt_a_hold_still_has_its_deadline():
     scene.annotate("a", "busy-until", scene.now + 24 * HOUR)
     scene.wait(2 * HOUR + 1)
     assert (scene.causes(), scene.image("a")) == (["LifetimeReached"], IMAGE)
+
+
+def test_an_image_that_comes_late_and_crashes_still_reaches_only_one_runtime():
+    scene = with_sleepers("abcde", "")
+    scene.missing_images.add(CRASHING_IMAGE)
+    scene.edit_profile(template=template(image=CRASHING_IMAGE))
+    scene.wait(600)
+    scene.missing_images.clear()
+    scene.report(*scene.pulls(), "Succeeded", {"terminated": {"exitCode": 0}})
+    scene.wait(HOUR)
+    assert (len([*filter(scene.causes, "abcde")]), rollout(scene).reason) == (1, "Halted")
+
+
+def test_a_pull_that_never_ends_halts_the_rollout_and_lets_a_restart_through():
+    scene = with_sleepers("a", "")
+    scene.edit_profile(template=template(image="new"))
+    scene.operator.work()
+    scene.stuck.update(scene.pulls())
+    scene.annotate("a", "restart-at", "1")
+    scene.wait(299)
+    assert (rollout(scene).reason, scene.causes()) == ("Progressing", [])
+    scene.wait(10)
+    assert (rollout(scene).reason, scene.causes()) == ("Halted", ["RestartRequested"])
+    assert scene.image("a") == IMAGE
+
+
+def test_a_pod_that_wedges_just_after_it_was_ready_goes_back():
+    scene = with_sleepers("a", "")
+    scene.edit_profile(template=template(image="new"))
+    scene.wait(3)
+    scene.report("a", "Running", {"running": {}}, ready=False)
+    scene.wait(320)
+    assert (scene.reason("a"), scene.image("a")) == ("Running", IMAGE)
+
+
+def test_a_crash_long_after_an_edit_that_nobody_can_prove_halts_nothing():
+    scene = with_sleepers("a", "", template=template(env=[{"name": "A", "value": "1"}]))
+    scene.edit("a", image="own")
+    scene.edit_profile(template=template(image="new", env=[{"name": "A", "value": "2"}]))
+    scene.wait(HOUR)
+    scene.crash("a")
+    scene.wait(30)
+    assert (rollout(scene).reason, scene.reason("a", "UpToDate")) == ("Complete", "Current")

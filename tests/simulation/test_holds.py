@@ -3,6 +3,7 @@
 import pytest
 
 from tests.simulation.replica import Scene
+from tests.support.objects import NOTES, SHARE, UPLOADS
 
 
 def is_guarded(scene, name="a"):
@@ -123,3 +124,25 @@ def test_a_drain_waits_until_the_deadline_which_counts_from_the_cordon():
     scene.set_node("node-1")
     keep_holding(scene, 10)
     assert is_guarded(scene)
+
+
+def test_a_short_call_early_in_a_stalled_rollout_does_not_use_up_a_later_hold():
+    scene = Scene("a", "first", rollout={"maxUnavailable": 1})
+    scene.hold("a")
+    scene.stuck.add("first")
+    scene.edit_profile(mounts=[UPLOADS, SHARE, NOTES])
+    scene.wait(1)
+    scene.release("a")
+    scene.wait(7200)
+    scene.hold("a")
+    scene.stuck.clear()
+    keep_holding(scene, 600)
+    assert (scene.causes("first"), scene.causes("a")) == (["ProfileChanged"], [])
+
+
+def test_a_caller_whose_clock_is_slow_gets_a_whole_idle_period():
+    scene = Scene("a", lifecycle={"idleTimeout": "5m"})
+    scene.wait(290)
+    scene.annotate("a", "last-active", scene.now - 900)
+    scene.wait(299)
+    assert scene.reason("a") == "Running"

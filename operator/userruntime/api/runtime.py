@@ -155,13 +155,14 @@ class DiskStop(Observed):
 
 
 class Blame(StrEnum):
+    UNPULLED = "Unpulled"
     SUSPECTED = "Suspected"
     CONFIRMED = "Confirmed"
     RETRYING = "Retrying"
     DISMISSED = "Dismissed"
 
 
-HALTING = (Blame.CONFIRMED, Blame.RETRYING)
+HALTING = (Blame.UNPULLED, Blame.CONFIRMED, Blame.RETRYING)
 
 
 class TemplateFailure(Observed):
@@ -173,7 +174,8 @@ class TemplateFailure(Observed):
     """The same, in words."""
     blame: Blame | None = None
     """Suspected while the last working template is tried. Confirmed, which halts the rollout, if
-    that one works, and Retrying when the new one gets its second chance. Dismissed if both fail."""
+    that one works, and Retrying when the new one gets its second chance. Dismissed if both fail.
+    Unpulled, which halts it too, while the new image cannot be pulled."""
     since: Time
     """When the blame last changed."""
     pods: int = 0
@@ -214,6 +216,8 @@ class RuntimeStatus(Observed):
     """The holds that were not renewed in time, each as holder/renewal."""
     last_active: Word | None = None
     """The last-active annotation that the operator has acted on."""
+    last_active_seen_at: Time | None = None
+    """When it did, by its own clock."""
     busy_until: Word | None = None
     """The busy-until annotation that the operator has acted on."""
     restart_at: Word | None = None

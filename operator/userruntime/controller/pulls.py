@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 
-from userruntime.api.reasons import ConditionReason, Reason
 from userruntime.kube.api import Api, ApiError
 from userruntime.kube.pods import STRICT
 from userruntime.kube.resources import PODS
@@ -28,15 +27,12 @@ class PullTracker:
         self._in_use: Counter[tuple[str | None, str]] = Counter()
         """For each node and image, how many ready pods run it."""
 
-    def progress(self, pull: Pull) -> tuple[PullState, ConditionReason | None]:
+    def progress(self, pull: Pull) -> tuple[PullState, ObservedPod | None]:
         pod = self._pods.get(key := Key(pull.namespace, pull.name))
         is_in_use = all(self._in_use[pull.node, image] for image in pull.images)
         if is_in_use or key in self._impossible or (pod and pod.has_pulled):
             return PullState.OVER, None
-        if pod is None:
-            return PullState.NOT_BEGUN, None
-        fails = pod.stuck and pod.stuck.reason == Reason.IMAGE_PULL_FAILED
-        return PullState.UNDER_WAY, pod.stuck if fails else None
+        return PullState.UNDER_WAY if pod else PullState.NOT_BEGUN, pod
 
     def pod_changed(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> set[Key]:
         """Returns the runtimes that rely on this pod."""

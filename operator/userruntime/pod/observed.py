@@ -17,7 +17,15 @@ from userruntime.pod.placeholders import containers_of
 
 _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_PULL_FAILURES = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+)
 _NO_ROOM = ("Insufficient", "Too many pods")
 _SIDECAR_WORDS = 200
 # Every pod of a profile has the same shared mounts, so keep one copy of each.

@@ -24,9 +24,7 @@ class Evidence(Enum):
 
 
 def retry_at(failure: TemplateFailure) -> float | None:
-    if failure.pods >= _MOST_PODS:
-        return None
-    return failure.since + (RETRY_SECONDS if failure.pods else 0)  # with none, only a pull failed
+    return failure.since + RETRY_SECONDS if failure.pods < _MOST_PODS else None
 
 
 def next_blame(failure: TemplateFailure, evidence: Evidence, now: float) -> Blame | None:

@@ -1,5 +1,6 @@
 """One reconcile as a pure function: from the observed state to actions, a status and a time."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -52,7 +53,7 @@ def decide(state: ObservedState) -> ReconcileResult:
     activity = read_activity(state, profile.spec.lifecycle if profile else Lifecycle())
     verdict = judge(state, live_pod(state), is_stopped=activity.stopped is not None)
     if verdict.falls_back:
-        state = replace(state, falls_back=True)
+        state = replace(state, falls_back=True, is_on_trial=verdict.is_on_trial)
         step = _on_fallback(state, next_step(state, activity), verdict.failure)
     else:
         step = next_step(state, activity)
@@ -79,7 +80,7 @@ def decide(state: ObservedState) -> ReconcileResult:
         proves_template=verdict.is_proven,
         pull=pull,
         keeps_place_on=_place(state, status),
-        requeue_at=min((at for at in timers if at is not None and at > state.now), default=None),
+        requeue_at=min((at for at in timers if at and state.now < at < math.inf), default=None),
     )
 
 
@@ -90,11 +91,14 @@ def _actions(
     if pull and state.pulls and state.pulls.progress(pull)[0] is PullState.NOT_BEGUN:
         yield StartPull(pull)
     deletes = any(isinstance(action, DeletePod) for action in step.after)
-    if step.pod and step.pod.held != guard.is_up and not (deletes or step.pod.terminating):
-        yield LabelPod(step.pod, guard.is_up)
+    stays = step.pod if step.pod and not (deletes or step.pod.terminating) else None
+    if stays and guard.is_up and not stays.held:
+        yield LabelPod(stays, held=True)
     # Write even an unchanged status before a delete: the write fails if our cache is stale.
     if status != state.runtime.status or (deletes and state.pod and not state.pod.terminating):
         yield WriteStatus(status)
+    if stays and stays.held and not guard.is_up:  # for the same reason, after the write
+        yield LabelPod(stays, held=False)
     yield from step.after
     yield from disk_warnings(state.runtime.status, status)
 
@@ -110,5 +114,13 @@ def _on_fallback(state: ObservedState, step: Step, failure: TemplateFailure | No
         return step
     how = f"here ({failure.reason}: {failure.message})" if failure else "for another runtime"
     message = f"the new template of RuntimeProfile {state.runtime.spec.profile_name} failed {how}"
+    trial = state.trial
+    if (
+        trial
+        and trial.fallback
+        and trial.working
+        and trial.fallback.template["spec"] != trial.working["spec"]
+    ):
+        message = f"new pods lack what the edit took away, such as a renamed Secret; {message}"
     outdated = ConditionReason(Reason.TEMPLATE_FAILED, message)
     return replace(step, outdated=outdated, blocked_by=None if failure else BlockedBy.HALT)

@@ -35,7 +35,7 @@ def find_drifts(
         yield Drift(Cause.SPEC_CHANGED, mounts or "the UserRuntime's spec changed")
     if elsewhere := misplacement(pod, desired.placement):
         yield Drift(Cause.HOME_MOVED if pod.node_local else Cause.PROFILE_CHANGED, elsewhere)
-    if state.falls_back and has.profile != wants.profile and _has_failed(state, pod):
+    if state.falls_back and state.is_on_trial and _has_failed(state, pod):
         yield Drift(Cause.ROLLED_BACK, "the pod goes back to the last template that worked")
     if revoked:
         yield Drift(Cause.ACCESS_REVOKED, mounts or revoked)

@@ -64,7 +64,7 @@ def guard_eviction(
     now, status, node = state.now, state.runtime.status, state.nodes.get(pod.node or "")
     until, since = holds.lasting_until, None
     if node and node.cordoned:
-        # A drain would have used a long gap between holds, so the next one starts afresh.
+        # After a long time unheld the deadline starts again: a drain would have taken the pod.
         had_gap = not status.held and now > (status.released_at or 0) + _GAP_SECONDS
         since = status.drain_held_since if status.pod_uid == pod.uid else None
         since = None if had_gap and now < until else since

@@ -25,9 +25,10 @@ class Activity:
     idle_at: float | None
     holds: HoldSummary
     idle_but_for_holds: bool
-    """Brief holds linger after their calls, until they learn that something waits for them."""
+    """Past the idle timeout, and kept up only by a brief hold, which is then asked to end."""
     released_at: float | None
     last_active: str | None
+    last_active_seen_at: float | None
     busy_until: str | None
     malformed: str | None
     """The message for annotations that are not valid times."""
@@ -47,6 +48,7 @@ def read_activity(state: ObservedState, lifecycle: Lifecycle) -> Activity:
 
     # Any new value wakes, however the client's clock is set.
     woken = last_active not in (None, status.last_active)
+    seen_at = now if woken else status.last_active_seen_at
     # The hold of the work that filled the disk must not start it again.
     woken = woken or (busy_at > now and status.disk_stop is None)
     disk_stop = None if woken and status.phase is Phase.IDLE else status.disk_stop
@@ -64,7 +66,7 @@ def read_activity(state: ObservedState, lifecycle: Lifecycle) -> Activity:
         if activated_at is None or status.phase in (Phase.IDLE, Phase.SUSPENDED):
             activated_at = now
         if lifecycle.idle_timeout:
-            active_at = parse_time(last_active) if last_active else 0
+            active_at = max(parse_time(last_active), seen_at or 0) if last_active else 0
             latest = max(activated_at, active_at, busy_at, holds.lasting_until, released_at or 0)
             idle_at = latest + parse_duration(lifecycle.idle_timeout)
             if now >= idle_at:
@@ -84,6 +86,7 @@ def read_activity(state: ObservedState, lifecycle: Lifecycle) -> Activity:
         released_at=released_at,
         idle_but_for_holds=idle_but_for_holds,
         last_active=last_active,
+        last_active_seen_at=seen_at,
         busy_until=busy_until,
         malformed="; ".join(complaints) or None,
     )

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from userruntime.api.reasons import Cause, ConditionReason
+from userruntime.api.reasons import Cause, ConditionReason, Reason
+from userruntime.api.times import parse_duration
 from userruntime.pod.desired import DesiredPod
 from userruntime.pod.observed import ObservedPod
 from userruntime.pod.pull import Pull, find_pull
@@ -23,7 +24,8 @@ class Pulling(NamedTuple):
 
     pull: Pull
     state: PullState
-    failure: ConditionReason | None
+    failure: ConditionReason | None = None
+    overdue_at: float | None = None
 
 
 def check_pull(state: ObservedState, pod: ObservedPod, desired: DesiredPod) -> Pulling | None:
@@ -36,7 +38,18 @@ def check_pull(state: ObservedState, pod: ObservedPod, desired: DesiredPod) -> P
     if node_outage(state, pod.node):
         return None
     pull = find_pull(desired, pod.node, pod.images)
-    return Pulling(pull, *state.pulls.progress(pull)) if pull else None
+    if pull is None:
+        return None
+    progress, puller = state.pulls.progress(pull)
+    if puller is None:
+        return Pulling(pull, progress)
+    if puller.stuck and puller.stuck.reason == Reason.IMAGE_PULL_FAILED:
+        return Pulling(pull, progress, puller.stuck)
+    deadline = desired.profile.spec.rollout.ready_deadline
+    if state.now < (overdue_at := puller.created_at + parse_duration(deadline)):
+        return Pulling(pull, progress, overdue_at=overdue_at)
+    message = f"the pull has not ended in {deadline}; describe the pod {pull.name}"
+    return Pulling(pull, progress, ConditionReason(Reason.IMAGE_PULL_FAILED, message))
 
 
 def waits_for_pull(pod: ObservedPod, desired: DesiredPod, drift: Drift) -> bool:

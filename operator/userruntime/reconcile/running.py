@@ -96,7 +96,7 @@ def _check_drift(
         )
         reason = Reason.PULLING_IMAGE if serves else Reason.REPLACING
         step = replace(step, ready=ConditionReason(reason, message))
-    return replace(step, pull=pulling.pull)
+    return replace(step, pull=pulling.pull, requeue_at=(*step.requeue_at, pulling.overdue_at))
 
 
 def _keep_outdated(state: ObservedState, pod: ObservedPod, problem: ConditionReason) -> Step:

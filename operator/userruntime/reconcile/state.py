@@ -7,7 +7,6 @@ from typing import NamedTuple, Protocol
 
 from userruntime.api.home import Home
 from userruntime.api.node import Node
-from userruntime.api.reasons import ConditionReason
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
@@ -58,8 +57,8 @@ class PullState(Enum):
 
 
 class Pulls(Protocol):
-    def progress(self, pull: Pull) -> tuple[PullState, ConditionReason | None]:
-        """With the kubelet's words for a pull that fails."""
+    def progress(self, pull: Pull) -> tuple[PullState, ObservedPod | None]:
+        """With the pod that is at it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -84,6 +83,8 @@ class ObservedState:
     trial: Trial | None = None
     falls_back: bool = False
     """Whether new pods get the trial's fallback. `decide` sets it."""
+    is_on_trial: bool = False
+    """Whether the pod has the template that is on trial. `decide` sets it."""
     pulls: Pulls | None = None
     """None in a forecast, which neither waits for a pull nor tries a failed template again."""
     kept_places: Collection[str] = ()

@@ -104,6 +104,7 @@ def next_status(
         released_at=activity.released_at,
         lapsed_holds=(same_pod and activity.holds.lapsed) or None,
         last_active=activity.last_active,
+        last_active_seen_at=activity.last_active_seen_at,
         busy_until=activity.busy_until,
         restart_at=pod.restart_at if pod else old.restart_at,
         replacement=replacement,
@@ -138,10 +139,11 @@ def _history(old: RuntimeStatus, replacement: Replacement | None) -> list[PastRe
 
 
 def _held_since(old: RuntimeStatus, activity: Activity, step: Step, now: float) -> float | None:
-    """When busyDeadline began to count. A pause or a rejected pod resets it."""
+    """When busyDeadline began to count. A pause, a rejected pod or a gap in the holds resets it."""
     if step.blocked_by is BlockedBy.HOLD or step.awaits_hold or activity.idle_but_for_holds:
         return old.held_since or now
-    return old.held_since if step.blocked_by is BlockedBy.SLOT or step.replacement else None
+    outstayed = step.blocked_by is BlockedBy.SLOT and now < activity.holds.until
+    return old.held_since if outstayed or step.replacement else None
 
 
 def _conditions(activity: Activity, step: Step) -> dict[str, tuple[bool, ConditionReason]]:

@@ -22,6 +22,8 @@ from userruntime.reconcile.state import ObservedState, PullState, Trial
 
 # A Secret or a node is often only a moment behind the edit that needs it.
 _PATIENCE_SECONDS = 5
+_MISSING = ("not found", "non-existent")  # of a Secret, a ConfigMap, one of their keys or a claim
+_UNREADY = (Reason.STARTING, Reason.NOT_READY, Reason.SETUP_FAILED)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +32,8 @@ class Verdict:
 
     failure: TemplateFailure | None = None
     falls_back: bool = False
+    is_on_trial: bool = False
+    """Whether its pod has the new template."""
     is_proven: bool = False
     pull: Pull | None = None
     """One that is kept going during a halt, since the registry may come back."""
@@ -73,6 +77,7 @@ def judge(state: ObservedState, pod: ObservedPod | None, *, is_stopped: bool) ->
         verdict,
         failure=failure,
         falls_back=falls_back(failure, is_halted=trial.is_halted),
+        is_on_trial=pod is not None and _is_on(pod, new),
         pull=pull,
         requeue_at=(*verdict.requeue_at, retry_at(failure) if failure else None),
     )
@@ -113,9 +118,11 @@ def _weigh(
 
     pulling = check_pull(state, pod, new)
     if pulling and pulling.failure and not failure and _images(old).isdisjoint(pulling.pull.images):
-        return record(pulling.failure, Blame.CONFIRMED, 0), pulling.pull
+        return record(pulling.failure, Blame.UNPULLED, 0), pulling.pull
     if pulling and pulling.state in (PullState.NOT_BEGUN, PullState.UNDER_WAY):
         return failure, pulling.pull if failure and retry_at(failure) else None
+    if failure and failure.blame is Blame.UNPULLED:
+        return None, pulling.pull if pulling else None
     return after(Evidence.CAN_RETRY), pulling.pull if pulling and failure else None
 
 
@@ -124,12 +131,12 @@ def _await_proof(state: ObservedState, trial: Trial, pod: ObservedPod) -> Verdic
     rollout = trial.profile.spec.rollout
     if not (pod.ready and pod.is_ready):
         deadlines = (_PATIENCE_SECONDS, parse_duration(rollout.ready_deadline))
-        return Verdict(requeue_at=tuple(pod.created_at + s for s in deadlines if s < float("inf")))
+        return Verdict(requeue_at=tuple(_begun_at(pod) + seconds for seconds in deadlines))
     if trial.working is None:
         return Verdict(is_proven=True)
     if _masks_edit(state.runtime.spec, trial.working, trial.profile.template):
         return Verdict()
-    proven_at = pod.ready.since + max(rollout.min_ready_seconds, PROOF_SECONDS)
+    proven_at = pod.ready.since + _proof_seconds(trial)
     return Verdict(is_proven=state.now >= proven_at, requeue_at=(proven_at,))
 
 
@@ -141,20 +148,41 @@ def _how_it_fails(
         return None if pod else desired.condition
     if pod is None:
         return _how_it_is_refused(state, trial, desired)
-    if not _is_on(pod, desired):
+    if not _is_on(pod, desired) or _has_worked(state, trial, pod):
         return None
     if pod.exit or pod.terminal:
         message = own_exit(pod)
         return ConditionReason(Reason.CRASH_LOOP, message) if message else None
-    health, age = pod_health(state, pod), state.now - pod.created_at
+    health, age = pod_health(state, pod), state.now - _begun_at(pod)
     deadline = trial.profile.spec.rollout.ready_deadline
     if pod.stuck and health.reason == pod.stuck.reason:
         return health
-    if health.reason == Reason.STARTING and age >= parse_duration(deadline):
-        return ConditionReason(Reason.NOT_READY, f"the pod did not get ready in {deadline}")
-    fits_nowhere = health.reason == Reason.UNSCHEDULABLE and not _schedules_as_before(trial)
-    lacks_volume = health.reason == Reason.SETUP_FAILED and "not found" in health.message
+    if health.reason in _UNREADY and age >= parse_duration(deadline):
+        return ConditionReason(Reason.NOT_READY, f"not ready after {deadline}: {health.message}")
+    node = state.nodes.get(pod.pinned_to or "")
+    is_unscheduled = health.reason == Reason.UNSCHEDULABLE and not (node and node.cordoned)
+    lacks_volume = is_unscheduled or health.reason == Reason.SETUP_FAILED
+    lacks_volume = lacks_volume and any(words in health.message for words in _MISSING)
+    fits_nowhere = is_unscheduled and not _schedules_as_before(trial)
     return health if (fits_nowhere or lacks_volume) and age >= _PATIENCE_SECONDS else None
+
+
+def _has_worked(state: ObservedState, trial: Trial, pod: ObservedPod) -> bool:
+    """What happens to a pod later says nothing about its template."""
+    status = state.runtime.status
+    if status.pod_uid != pod.uid or status.first_ready_at is None or pod.ready is None:
+        return False
+    ready_until = state.now if pod.is_ready else pod.ready.since
+    return ready_until >= status.first_ready_at + _proof_seconds(trial)
+
+
+def _proof_seconds(trial: Trial) -> int:
+    return max(trial.profile.spec.rollout.min_ready_seconds, PROOF_SECONDS)
+
+
+def _begun_at(pod: ObservedPod) -> float:
+    """A wait for the scheduler does not count against a pod that then gets a node."""
+    return pod.scheduled.since if pod.scheduled and pod.node else pod.created_at
 
 
 def _how_it_is_refused(

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from userruntime.agent.roots import Roots
 from userruntime.agent.rpc import uploads
+from userruntime.api.names import OUR_FILE_PREFIX
 from userruntime.api.schema import Json
 from userruntime.files.content import CHUNK_BYTES
 from userruntime.files.staging import StagedFile
@@ -109,9 +110,7 @@ class Share:
         """Receives the files out of sight, on the share's own disk. What is left is deleted."""
         for entry in entries:
             if any(map(uploads.is_ours, entry.path)):
-                raise ValueError(
-                    f"{'/'.join(entry.path)}: {uploads.OUR_PREFIX}* is a reserved name"
-                )
+                raise ValueError(f"{'/'.join(entry.path)}: {OUR_FILE_PREFIX}* is a reserved name")
             found = self._find(entry.path)
             if found and stat.S_ISDIR(found.st_mode) != (entry.size is None):
                 what = "is not a folder" if entry.size is None else "is a folder; end it with /"

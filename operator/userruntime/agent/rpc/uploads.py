@@ -9,15 +9,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from userruntime.api.names import OUR_FILE_PREFIX
 from userruntime.files.walk import closing_fd, open_beneath
 
-OUR_PREFIX = ".userruntime-"
 SILENCE_SECONDS = 300.0
-_STAGING_PREFIX = f"{OUR_PREFIX}upload-"
+_STAGING_PREFIX = f"{OUR_FILE_PREFIX}upload-"
 
 
 def is_ours(name: str) -> bool:
-    return name.startswith(OUR_PREFIX)
+    return name.startswith(OUR_FILE_PREFIX)
 
 
 @contextmanager
