@@ -84,7 +84,7 @@ def test_restart_now_does_not_wait_and_the_holder_is_told(world, runtime):
         with runtime.hold() as holding:
             assert holding.lost is None
             Plugin(world.kube.kubeconfig)("restart", runtime.name, "--now", "--wait")
-            assert eventually(lambda: holding.lost).reason == "RestartRequested"
+            assert holding.until_lost().reason == holding.lost.reason == "RestartRequested"
 
     with pytest.raises(errors.HoldLost, match="RestartRequested: a restart was requested"):
         hold_through_a_restart()

@@ -42,7 +42,7 @@ from userruntime.pod.observed import ObservedPod
 log = logging.getLogger(__name__)
 
 _WORKERS = 1000  # so that a hung filesystem holds up only the pods that use it
-# Deleting frees no space that we could see fall, and it can also hide a neighbour's writes.
+# Only a fall in free space prompts a walk, and deletions can hide one. So walk on a timer too.
 _ROUTINE_SECONDS = 60
 _OVER_QUOTA_SECONDS = 2
 # Each user is walked for at most this part of the time.

@@ -108,7 +108,7 @@ class RecordKeeper:
             self.stamp = f"{marker.st_ino}-{marker.st_ctime_ns}"
         stored = read_disk_record(self._root.mounted_at)
         record = stored or DiskRecord(id=secrets.token_hex(8), node=self._node)
-        # Each wish is written once, or nodes that share a disk would overwrite each other's.
+        # Write each wanted record once, or nodes that share a disk would overwrite each other's.
         if (wanted := self.wanted) and wanted != self._written and wanted.id == record.id:
             record = wanted.model_copy(update={"node": record.node})
         if self._named_disk != record.id:  # only once: nodes that share a disk would take turns

@@ -100,10 +100,11 @@ def free_space(roots: Roots) -> dict[str, Space]:
 
 
 def _owned_patterns(layouts: Iterable[MountLayout]) -> dict[paths.Pattern, set[str]]:
-    """Each pattern once, cut off after {user}, with the names that it does not match."""
-    patterns: defaultdict[paths.Pattern, set[str]] = defaultdict(set)
+    """Each pattern once, cut off after {user}, with the names that no profile gives out."""
+    patterns: dict[paths.Pattern, set[str]] = {}
     for layout in layouts:
         for accepted in layout.paths:
             pattern = paths.parse_pattern(accepted.path)
-            patterns[paths.up_to_user(pattern) or pattern].update(layout.reserved_names)
+            pattern, reserved = paths.up_to_user(pattern) or pattern, set(layout.reserved_names)
+            patterns[pattern] = patterns.get(pattern, reserved) & reserved
     return patterns

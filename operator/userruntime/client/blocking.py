@@ -13,7 +13,7 @@ from userruntime.client.client import Client
 from userruntime.client.commands import Command
 from userruntime.client.holds import Holding
 from userruntime.client.runtime import Runtime
-from userruntime.errors import InvalidArgument
+from userruntime.errors import HoldLost, InvalidArgument
 from userruntime.files.host import HostFiles
 from userruntime.kube.exec import Output
 
@@ -174,6 +174,14 @@ def _port(loop: _Loop, forwarding: AbstractAsyncContextManager[int]) -> Abstract
     return loop.enter(forwarding)
 
 
+class BlockingHolding(_Blocking[Holding]):
+    until_lost = _waited(Holding.until_lost)
+
+    @property
+    def lost(self) -> HoldLost | None:
+        return self._inner.lost
+
+
 class BlockingRuntime(_Blocking[Runtime]):
     def __init__(self, loop: _Loop, inner: Runtime) -> None:
         super().__init__(loop, inner)
@@ -198,9 +206,11 @@ class BlockingRuntime(_Blocking[Runtime]):
     stop_process = _waited(Runtime.stop_process)
     forward = _adapted(Runtime.forward, _port)
 
-    def hold(self) -> AbstractContextManager[Holding]:
+    @contextmanager
+    def hold(self) -> Iterator[BlockingHolding]:
         loop, inner = self._here()
-        return loop.enter(inner.hold())
+        with loop.enter(inner.hold()) as holding:
+            yield BlockingHolding(loop, holding)
 
     def _here(self) -> tuple[_Loop, Runtime]:
         if (loop := self._loop).is_inherited:

@@ -18,7 +18,7 @@ from userruntime.client.failures import as_client_errors
 from userruntime.client.host import HostAccess
 from userruntime.client.objects import Held, Objects
 from userruntime.client.pod import Pod
-from userruntime.client.runtime import Runtime
+from userruntime.client.runtime import Runtime, pod_of
 from userruntime.client.tasks import Background, SharedRequests
 from userruntime.client.waiting import HELD, Progress, until_usable, when_released
 from userruntime.errors import InvalidArgument, PodGone, TimedOut
@@ -103,9 +103,11 @@ class Client:
         """
         wake = partial(self._provide, state.wanted_spec(user, agent, workspaces, profile), now)
         subject = f"the runtime of user {user}"
-        return await until_usable(
+        runtime = await until_usable(
             self.api, wake, self._handle, subject, timeout, on_progress, early
         )
+        self._latest_pods[user, agent] = pod_of(runtime)
+        return runtime
 
     async def prewarm(
         self,
@@ -205,6 +207,8 @@ class Client:
         if files is None:
             spec, name = await self._look_up(wanted)
             files = await (self.runtime(name, early=True) if name else self._host.files(spec))
+            if isinstance(files, Runtime):
+                self._latest_pods[user, agent] = pod_of(files)
         return await files.read_file(path, limit=limit)
 
     async def host_files(
@@ -262,7 +266,7 @@ class Client:
         pod = self._pods.get(pod_uid) or Pod(
             self.api, self._background, runtime, pod_uid, self._hold_seconds
         )
-        self._pods[pod_uid] = self._latest_pods[runtime.spec.user, runtime.spec.agent] = pod
+        self._pods[pod_uid] = pod
         pod.holds.saw(runtime)
         return Runtime(pod, runtime)
 

@@ -86,7 +86,7 @@ class Holds:
         self._renewals = 0
         self._renewed_at = -math.inf
         self._release_request: str | None = None
-        """The value that release-holds had before this hold, which is not meant for it."""
+        """What release-holds was when this hold began. Only a later value asks it to end."""
 
         self._open: dict[object, float] = {}
         """For each call and block, the time from which it is no longer brief."""
@@ -96,8 +96,8 @@ class Holds:
     async def hold(
         self, deadline: Deadline | None = None, *, is_lasting: bool = False
     ) -> AsyncIterator[None]:
-        user = object()
-        self._open[user] = time.monotonic() + (0 if is_lasting else _BRIEF_SECONDS)
+        call = object()
+        self._open[call] = time.monotonic() + (0 if is_lasting else _BRIEF_SECONDS)
         try:
             if not self.current() or (is_lasting and not self._is_as_wanted()):
                 async with (deadline or Deadline(None)).starting():
@@ -105,7 +105,7 @@ class Holds:
             yield
         finally:
             self._ended_at = time.monotonic()
-            if self._open.pop(user, math.inf) <= self._ended_at:
+            if self._open.pop(call, math.inf) <= self._ended_at:
                 self._lasting_ended_at = self._ended_at
 
     def current(self) -> UserRuntime | None:

@@ -23,7 +23,7 @@ from userruntime.kube.resources import RUNTIMES
 from userruntime.mounts import paths
 from userruntime.mounts.quota import own_pattern, quota_level
 
-# A walk is trusted for this many times as long as it took, so a small home is always measured.
+# A walk is trusted for this many times as long as it took, so that of a small home expires at once.
 _TRUST_FACTOR = 100
 _LONGEST_TRUST_SECONDS = 300
 _REPORT_LAG_SECONDS = 30

@@ -20,7 +20,8 @@ process_start() {
   ! process_look || [ "$ur_code" ] || exit 85
   mkdir -p "$ur_home" || exit
   # Of two callers at once, only one can create this.
-  (set -C && : >"$ur_home/after-$ur_id") 2>/dev/null || exit 85
+  ur_claim=$ur_home/after-$ur_id
+  (set -C && : >"$ur_claim") 2>/dev/null || exit 85
   [ ! "$ur_id" ] || rm -f "$ur_home/$ur_id.out"
   ur_id=$USERRUNTIME_EXEC
   exec 3>>"$ur_home/$ur_id.out"
@@ -29,7 +30,12 @@ process_start() {
     (exec >&3 2>&3 3>&-; ur_become "$ur_id" "$@")
     echo $? >"$ur_home/$ur_id.exit"
   } >/dev/null 2>&1 &
-  echo "$ur_id $! $$" >"$ur_home/next" && mv -f "$ur_home/next" "$ur_home/current"
+  echo "$ur_id $! $$" >"$ur_home/next" && mv -f "$ur_home/next" "$ur_home/current" && return
+  # With no record of it, as on a full disk, nobody could stop it or use its name again.
+  kill -KILL $!
+  ur_kill "" "$ur_id"
+  rm -f "$ur_claim"
+  exit 1
 }
 
 process_list() {

@@ -17,14 +17,23 @@ def find_conflict(ours: MountLayout, theirs: MountLayout) -> str | None:
     our_patterns = [(path, parse_pattern(path.path)) for path in ours.paths]
     their_patterns = [(path, parse_pattern(path.path)) for path in theirs.paths]
     for (our_path, our), (their_path, their) in product(our_patterns, their_patterns):
-        fork = next(((a, b) for a, b in zip(our, their, strict=False) if a != b), None)
-        if fork:
+        if fork := _fork(our, their):
             problem = _overlap(fork[0], ours, fork[1]) or _overlap(fork[1], theirs, fork[0])
             if problem:
                 return f"{show(our)} and {show(their)} can be the same directory: {problem}"
         elif problem := _nesting(our_path, our, their) or _nesting(their_path, their, our):
             return problem
     return None
+
+
+def names_to_reserve(ours: Iterable[str], others: Iterable[str]) -> list[str]:
+    """The literals that stand beside our placeholders, which no user may then be called."""
+    names = set()
+    for our, other in product(map(parse_pattern, ours), map(parse_pattern, others)):
+        fork = _fork(our, other)
+        if fork and not fork[1].variable and fork[0].can_match(fork[1].prefix, ()):
+            names.add(_matched_name(*fork))
+    return sorted(names)
 
 
 def find_reuse(layout: MountLayout, user_paths: Iterable[str]) -> str | None:
@@ -57,6 +66,14 @@ def exposes(path: str, own: Mapping[str, str | None], layout: MountLayout) -> bo
     return False
 
 
+def _fork(one: Pattern, other: Pattern) -> tuple[Segment, Segment] | None:
+    return next(((a, b) for a, b in zip(one, other, strict=False) if a != b), None)
+
+
+def _matched_name(segment: Segment, literal: Segment) -> str:
+    return literal.prefix.removeprefix("" if segment.variable == ANY else segment.prefix)
+
+
 def _overlap(segment: Segment, owner: MountLayout, sibling: Segment) -> str | None:
     if not segment.variable:
         return None
@@ -65,7 +82,7 @@ def _overlap(segment: Segment, owner: MountLayout, sibling: Segment) -> str | No
         return f"{segment} and {sibling} can match the same name" if overlaps else None
     if not segment.can_match(sibling.prefix, owner.reserved_names):
         return None
-    name = sibling.prefix.removeprefix("" if segment.variable == ANY else segment.prefix)
+    name = _matched_name(segment, sibling)
     return f"move one, or add {name!r} to reservedNames wherever {segment} is used"
 
 

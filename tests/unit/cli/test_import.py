@@ -233,3 +233,8 @@ def test_every_spelling_of_an_option_means_the_same(data, text, path, command):
     container = parsed(*words, "image", *command)
     assert (container.env, container.binds) == ({"A": text}, [Bind(path, "/in", True)])
     assert (container.image, container.cmd) == ("image", command)
+
+
+def test_a_variable_that_only_one_container_lacks_is_remarked_on():
+    found = imported(*(of_user(user, "-e", "API_URL=x") for user in "123"), of_user("4"))
+    assert "lacks API_URL" in str(found)

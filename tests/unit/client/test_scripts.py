@@ -1,11 +1,14 @@
 """The file calls' script, also under bash, which is `sh` in some images."""
 
+import os
+import secrets
 import shlex
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.waiting import eventually
 from userruntime.client.directories import read_records
 from userruntime.client.framing import read_script
 
@@ -57,3 +60,17 @@ def test_walking(call, tmp_path):
         ("a/up", "link"),
     }
     assert call("glob", "own", "**", "u?") == (0, b"/a/up\0")
+
+
+def test_a_process_that_cannot_be_recorded_is_not_left_running_and_frees_its_name(tmp_path):
+    def start(limit):
+        library = "\n".join(map(read_script, ["shell.sh", "transfer.sh", "processes.sh"]))
+        job = f"ur_env sh -c 'sleep 0.3; mkdir {tmp_path}/ran-{limit}'"
+        request = f"trap '' XFSZ; ulimit -f {limit}; (ur_process {tmp_path} start job {job})"
+        environment = {"PATH": os.environ["PATH"]}
+        script = f"{library}\nUSERRUNTIME_EXEC={secrets.token_hex(16)}; {request}"
+        return subprocess.run(["sh", "-c", script], env=environment, capture_output=True).returncode
+
+    assert (start("0"), start("unlimited")) == (1, 0)
+    eventually((tmp_path / "ran-unlimited").exists)
+    assert not (tmp_path / "ran-0").exists()

@@ -4,7 +4,7 @@ import os.path
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import permutations, product
+from itertools import product
 from pathlib import PurePosixPath
 
 from userruntime.api.names import slug
@@ -14,6 +14,7 @@ from userruntime.api.settings import Settings
 from userruntime.cli.docker.container import Bind, filled, note
 from userruntime.cli.docker.owners import Fleet, Member
 from userruntime.mounts import paths
+from userruntime.mounts.overlap import names_to_reserve
 from userruntime.mounts.profiles import find_root_problem
 
 _NO_ROOT = "if it is a directory, install a root for it, and pass --data-root or --read-only-root"
@@ -59,7 +60,8 @@ def infer_layout(fleet: Fleet, shared: Sequence[str], settings: Settings) -> Jso
         else:
             note("few containers have it; give them a profile of their own", *having, refusing=path)
 
-    reserved = _reserved_names([*(mount.source for mount in mounts), *rules])
+    patterns = [*(mount.source for mount in mounts), *rules]
+    reserved = names_to_reserve(patterns, patterns)
     spec: Json = filled(reservedNames=reserved) | {"mounts": _named(mounts)}
     if rules:
         root = _workspace_root(rules, mounts)
@@ -116,13 +118,3 @@ def _named(binds: Iterable[Bind]) -> list[Json]:
             mode="1777" if bind.target == "/tmp" else None,
         ) | ({"readOnly": True} if bind.read_only else _shared(bind.source))
     return list(mounts.values())
-
-
-def _reserved_names(patterns: Iterable[str]) -> list[str]:
-    """The literals that stand beside a placeholder, which no user may then be called."""
-    names = set()
-    for pair in permutations(map(paths.parse_pattern, patterns), 2):
-        for literal, other in [(a, b) for a, b in zip(*pair, strict=False) if a != b][:1]:
-            if not literal.variable and other.can_match(literal.prefix, ()):
-                names.add(literal.prefix.removeprefix(other.prefix * (other.variable != paths.ANY)))
-    return sorted(names)

@@ -47,6 +47,9 @@ def common_template(fleet: Fleet, secrets: list[Json]) -> Json:
         values = {member: [escape(member.env[name])] for member in fleet if name in member.env}
         # A variable is never given to one who had none.
         usual, others = _usual(values) if len(values) == len(fleet) else ([], [*values])
+        if len(fleet) / 2 < len(values) < len(fleet):
+            lacking = (member for member in fleet if member not in values)
+            note(f"it lacks {name}, which most have, so new users do not get that", *lacking)
         env += [{"name": name, "value": value} for value in usual]
         for member in others:
             member.spec.setdefault("env", []).append({"name": name, "value": member.env[name]})

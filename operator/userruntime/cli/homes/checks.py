@@ -38,7 +38,9 @@ async def home_warnings(cluster: Cluster) -> list[str]:
         home = survey.home_index.get(user)
         assert home
         strays = survey.inventory.strays(user, home.node)
-        if home.moving_to:
+        if home.moving_to == home.node:
+            warnings.append(f"user {user} is stopped for an offboard that did not finish")
+        elif home.moving_to:
             warnings.append(f"user {user} is stopped for a move to {home.moving_to}")
         elif strays and home.node in survey.inventory.holders(user):
             warnings.append(

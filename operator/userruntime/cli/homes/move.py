@@ -32,7 +32,9 @@ async def move(
     emptied = source if not users else None
     chosen = survey.users_of(emptied) if emptied else list(dict.fromkeys(users))
     # Refuse any of them before moving the first.
-    lives_on = {user: _lives_on(survey, user, None if emptied else source) for user in chosen}
+    lives_on = {
+        user: lives_on_node(survey, user, None if emptied else source, target) for user in chosen
+    }
     if not emptied:
         await _refuse_pinned(cluster, survey, lives_on, str(target))
     homes = {user: await _ensure_home(cluster, user, node) for user, node in lives_on.items()}
@@ -49,7 +51,8 @@ async def move(
         if emptied and home.node != emptied:
             to = home.node  # only a stray copy is on that node
         else:
-            to = target or home.moving_to or await _emptiest(cluster, home.node)
+            begun_to = None if home.moving_to == home.node else home.moving_to  # that is offboard's
+            to = target or begun_to or await _emptiest(cluster, home.node)
         if to == home.node:
             results.append(await _tidy(cluster, survey, home))
         else:
@@ -58,13 +61,18 @@ async def move(
     return 0
 
 
-def _lives_on(survey: Survey, user: str, picked: str | None) -> str:
-    if home := survey.home_index.get(user):
-        was_there = picked in survey.inventory.holders(user) and home.edited  # a move's second run
-        if picked not in (None, home.node) and not was_there:
-            raise Problem(f"user {user} lives on {home.node}, says UserHome {home.name}")
-        return home.node
+def lives_on_node(survey: Survey, user: str, picked: str | None, target: str | None) -> str:
     holders = survey.inventory.holders(user)
+    if home := survey.home_index.get(user):
+        is_second_run = picked in holders and home.edited and target == home.node
+        if picked not in (None, home.node) and not is_second_run:
+            raise Problem(f"user {user} lives on {home.node}, says UserHome {home.name}")
+        if holders and target != home.node and {home.node, target}.isdisjoint(holders):
+            raise Problem(
+                f"UserHome {home.name} names {home.node}, but the only directories of user {user}"
+                f" are on {' and '.join(holders)}; delete the UserHome, and run this again"
+            )
+        return home.node
     if not holders or picked not in (None, *holders):
         raise Problem(f"user {user} has no UserHome, and no directory on {picked or 'any node'}")
     if picked is None and len(holders) > 1:
@@ -78,7 +86,8 @@ async def _refuse_pinned(
     pinned = {p.metadata.name: node for node in survey.nodes for p in survey.pinned_to(node)}
     for runtime in await runtimes_of(cluster, lives_on):
         user, name = runtime.spec.user, runtime.spec.profile_name
-        if pinned.get(name, target) != target != lives_on[user]:
+        is_kept_elsewhere = pinned.get(name, target) != target
+        if is_kept_elsewhere and lives_on[user] != target:
             raise Problem(
                 f"user {user} runs under RuntimeProfile {name}, which keeps its users on"
                 f" {pinned[name]}; move them all with --from {pinned[name]}"

@@ -29,13 +29,7 @@ async def sync(cluster: Cluster, source: str | None, nodes: Sequence[str], dry_r
     async with open_disks(cluster, involved, lock=[] if dry_run else ["the shares"]) as disks:
         summaries = await summarize_nodes(disks, patterns)
         # Decide everything first, so that a refusal changes nothing.
-        copies = [
-            (path, origin, node)
-            for path in differing(summaries)
-            for origin in [source or _only_filled_copy(path, summaries)]
-            for node in nodes or disks
-            if _digest(summaries[node], path) != _digest(summaries[origin], path)
-        ]
+        copies = plan_copies(summaries, source, nodes or list(disks))
         for path, origin, node in [] if dry_run else copies:
             await mirror(cluster, disks[origin], disks[node], path)
     done = "would be copied" if dry_run else "copied"
@@ -43,6 +37,22 @@ async def sync(cluster: Cluster, source: str | None, nodes: Sequence[str], dry_r
     data = [{"path": path, "from": origin, "to": node} for path, origin, node in copies]
     output.show(cluster.flags, data, lines or ["the nodes' shares are level"])
     return 0
+
+
+def plan_copies(
+    summaries: Summaries, source: str | None, targets: Sequence[str]
+) -> list[tuple[str, str, str]]:
+    """Each as path, origin and target. An empty copy never replaces another."""
+    if source:  # digests sample large files, so here rsync compares them all
+        filled = [path for path in sorted(summaries[source]) if _digest(summaries[source], path)]
+        return [(path, source, node) for path in filled for node in targets if node != source]
+    return [
+        (path, origin, node)
+        for path in differing(summaries)
+        for origin in [_only_filled_copy(path, summaries)]
+        for node in targets
+        if _digest(summaries[node], path) != _digest(summaries[origin], path)
+    ]
 
 
 async def summarize_nodes(disks: Mapping[str, NodeDisks], patterns: Patterns) -> Summaries:

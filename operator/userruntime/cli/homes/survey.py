@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from userruntime.kube.homes import read_reports
 from userruntime.kube.resources import HOMES, NODES, PODS, RUNTIMES
 from userruntime.mounts import paths
 from userruntime.mounts.inventory import Inventory, Patterns, split_patterns
-from userruntime.mounts.overlap import find_conflict
+from userruntime.mounts.overlap import find_conflict, names_to_reserve
 from userruntime.mounts.profiles import assume_valid
 from userruntime.pod.observed import read_pod
 
@@ -68,14 +68,21 @@ class Survey:
         ]
         current, _ = split_patterns(layouts.values(), self.settings)
         disks = (disk for report in self.reports.values() for disk in report.status.disks)
-        past = [
-            MountLayout(paths=[AcceptedPath(path=path, writable=True)])
-            for path in sorted({path for disk in disks for path in disk.occupied} - current.keys())
-        ]
+        held = {
+            p for disk in disks for p in (disk.occupied if node_local_only else disk.user_paths)
+        }
+        known = [*held, *(mounted.path for layout in layouts.values() for mounted in layout.paths)]
+        past = [_former_layout(path, known) for path in sorted(held - current.keys())]
         # A former path that collides with another may not be users' any longer.
         everything = [*layouts.values(), *past]
         chosen += [old for old in past if not any(find_conflict(old, o) for o in everything)]
         return split_patterns(chosen, self.settings)[0]
+
+
+def _former_layout(path: str, others: Iterable[str]) -> MountLayout:
+    """Its reserved names went with its profile, so they are worked out again."""
+    reserved = list(filter(paths.is_identity, names_to_reserve([path], others)))
+    return MountLayout(paths=[AcceptedPath(path=path, writable=True)], reserved_names=reserved)
 
 
 async def take_survey(cluster: Cluster) -> Survey:

@@ -60,7 +60,7 @@ class Transfer:
             await self._copy(await self._directories(), in_use=True)
 
         self._say("stopping")
-        began = time.monotonic()
+        began, has_switched = time.monotonic(), False
         try:
             await self._stop()
             self._say("copying the rest")
@@ -73,8 +73,12 @@ class Transfer:
             self._say("switching")
             for path in await self._marked_objects():
                 await self._switch(path)
+                has_switched = True
         except BaseException:
-            await asyncio.shield(self._mark(None))  # they start again, wherever they now live
+            if has_switched:  # users who share directories must not run on two nodes
+                output.remark("some users have moved, and the rest stay stopped; run this again")
+            else:
+                await asyncio.shield(self._mark(None))
             raise
         stopped_for = round(time.monotonic() - began, 1)
 
@@ -187,10 +191,10 @@ class Transfer:
             await self._mark(self.target.node)
             await wait_until_none(running, self.timeout, "is still running")
 
-    async def _marked_objects(self) -> list[str]:
+    async def _marked_objects(self, *, whole: bool = True) -> list[str]:
         """The homes, then the profiles, whose pods must not start until all users are there."""
         homes = [await find_home(self.cluster.api, user) for user in self.users]
-        if None in homes:
+        if whole and None in homes:
             raise Problem("a UserHome was deleted during the move; run it again")
         return [
             *(HOMES.path(name=home.name) for home in homes if home),
@@ -198,7 +202,7 @@ class Transfer:
         ]
 
     async def _mark(self, target: str | None) -> None:
-        for path in reversed(await self._marked_objects()):
+        for path in reversed(await self._marked_objects(whole=target is not None)):
             await mark_moving(self.cluster, path, target)
 
     async def _switch(self, path: str) -> None:

@@ -12,8 +12,6 @@ from userruntime.cli.manifests.findings import advice, operator_findings
 from userruntime.cli.manifests.reading import Reading, read_objects
 from userruntime.cli.manifests.sources import Document, Finding, Sources, read_manifests
 
-__all__ = ["offline_settings", "operator_findings", "read_files", "read_objects", "validate"]
-
 
 def validate(flags: Flags, sources: Sources) -> int:
     settings = offline_settings(flags)
@@ -21,7 +19,7 @@ def validate(flags: Flags, sources: Sources) -> int:
         reading = read_files(flags, sources, _context_namespace(flags), progress)
         progress.say(f"checking {output.counted(len(reading.objects), 'object')}")
         reading.findings += operator_findings(reading, settings)
-        if not reading.errors:  # it would only hide them
+        if not reading.errors:  # advice would bury the errors
             reading.findings += advice(reading)
     files = dict.fromkeys(finding.file for finding in reading.findings)
     order = {file: place for place, file in enumerate(files)}

@@ -23,7 +23,7 @@ from userruntime.client.runtime import Runtime, pod_of
 from userruntime.errors import NoSuchFile
 from userruntime.files.content import chunks_of
 
-_REMOTE = re.compile(r"([^/.:][^:]*):(.+)", re.DOTALL)
+_REMOTE = re.compile(r"([^/.:][^/:]*):(.+)", re.DOTALL)
 
 
 class End(NamedTuple):

@@ -119,7 +119,7 @@ async def _until_done(cluster: Cluster, change: Change, first: Json) -> Json:
 
     def check(body: Json) -> Json | None:
         runtime = state.read_runtime(body)
-        if runtime.status.observed_generation == runtime.metadata.generation:
+        if state.is_observed(runtime):
             if change.is_done(runtime):
                 return body
             # A restart may be what fixes it, so a Stalled from before the change is no failure.

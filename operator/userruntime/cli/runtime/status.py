@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from userruntime.api.home import Home, HomeIndex, read_home
+from userruntime.api.home import Home
 from userruntime.api.meta import READY, find_condition
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.reasons import Refusal
@@ -17,7 +17,8 @@ from userruntime.cli.nodes.usage import disk_use
 from userruntime.cli.runtime import targets
 from userruntime.cli.runtime.summary import relative, summarize
 from userruntime.client import state
-from userruntime.kube.resources import HOMES, PODS, PROFILES
+from userruntime.kube.homes import find_home
+from userruntime.kube.resources import PODS, PROFILES
 from userruntime.mounts.paths import is_identity
 from userruntime.mounts.planner import HostMount, plan_mounts
 from userruntime.mounts.profiles import assume_valid
@@ -58,10 +59,7 @@ async def _find_user(cluster: Cluster, target: str) -> tuple[str, list[Json], Ho
 
 
 async def _home(cluster: Cluster, user: str) -> Home | None:
-    if not is_identity(user):
-        return None
-    listed = cluster.api.list(HOMES.path(), fieldSelector=f"spec.user={user}")
-    return HomeIndex([read_home(body) async for body in listed]).get(user)
+    return await find_home(cluster.api, user) if is_identity(user) else None
 
 
 async def _details(cluster: Cluster, runtime: UserRuntime, now: float) -> Json:

@@ -44,7 +44,7 @@ def _waiting(
     runtime: UserRuntime, ready: Condition | None, outdated: Condition | None
 ) -> Json | None:
     """The change that the pod does not have yet, unless the state says the same."""
-    if ready and runtime.status.observed_generation != runtime.metadata.generation:
+    if ready and not state.is_observed(runtime):
         return {"cause": "SpecChanged", "message": "the operator has not seen the latest edit"}
     if ready and outdated and outdated.status != "True" and outdated.reason != ready.reason:
         return {"cause": outdated.reason, "message": outdated.message}
