@@ -60,8 +60,8 @@ def infer_layout(fleet: Fleet, shared: Sequence[str], settings: Settings) -> Jso
         else:
             note("few containers have it; give them a profile of their own", *having, refusing=path)
 
-    patterns = [*(mount.source for mount in mounts), *rules]
-    reserved = names_to_reserve(patterns, patterns)
+    sources = [*(mount.source for mount in mounts), *rules]
+    reserved = names_to_reserve(sources, sources)
     spec: Json = filled(reservedNames=reserved) | {"mounts": _named(mounts)}
     if rules:
         root = _workspace_root(rules, mounts)
