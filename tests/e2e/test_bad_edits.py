@@ -99,7 +99,7 @@ BAD_EDITS = {
 
 @pytest.mark.parametrize("cause", BAD_EDITS)
 def test_a_pod_that_fails_on_an_edit_goes_back_and_the_rollout_halts(world, cause, record_property):
-    world.profile(template=beating(world), rollout={"maxUnavailable": 1})
+    world.profile(template=beating(world), rollout={"maxUnavailable": 1, "minReadySeconds": 10})
     uids = dict(world.start(label) for label in "ab")
     eventually(lambda: has_working_template(world))
     world.edit_profile(template=beating(world, **BAD_EDITS[cause]))
