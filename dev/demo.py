@@ -8,11 +8,12 @@ import sys
 
 from dev import tools
 from dev.cluster import Cluster, cluster_in
-from dev.shell import REPOSITORY, Argument, Failure, wait_for
+from dev.shell import PATIENCE, REPOSITORY, Argument, Failure, wait_for
 
 DATA = "/opt/mao-data"
 NOTES = {"name": "notes", "hostPath": f"{DATA}/notes/{{user}}"}
 RUNTIMES = ("user-7", "user-8")
+TIMEOUT = f"--timeout={3 * PATIENCE}m"
 
 
 class Demo:
@@ -73,7 +74,7 @@ def heading(text: str) -> None:
 def show_isolation(demo: Demo) -> None:
     heading("Users 7 and 8 start")
     demo.kubectl("apply", "-f", "examples/user-7.yaml", "-f", "examples/user-8.yaml")
-    demo.kubectl("wait", "--for=condition=Ready", "--timeout=120s", "ur", *RUNTIMES)
+    demo.kubectl("wait", "--for=condition=Ready", TIMEOUT, "ur", *RUNTIMES)
     demo.kubectl("get", "ur")
 
     heading("7 writes to its uploads as non-root, and the file is at the same path on the host")
@@ -106,7 +107,7 @@ def show_drift(demo: Demo) -> None:
     before = set(demo.pods())
     patch = json.dumps([{"op": "add", "path": "/spec/mounts/-", "value": NOTES}])
     demo.kubectl("patch", "runtimeprofile", "default", "--type=json", "-p", patch)
-    demo.kubectl("wait", "--for=condition=UpToDate", "--timeout=180s", "runtimeprofile/default")
+    demo.kubectl("wait", "--for=condition=UpToDate", TIMEOUT, "runtimeprofile/default")
     require(before.isdisjoint(demo.pods()), "replacing the pods")
     events = ("get", "events", "--field-selector=involvedObject.kind=UserRuntime")
     demo.kubectl(*events, expect="mount notes added")

@@ -2,7 +2,7 @@
 
 from dev import tools
 from dev.cluster import Cluster
-from dev.shell import REPOSITORY, Failure, run, say
+from dev.shell import PATIENCE, REPOSITORY, Failure, run, say
 
 NAMESPACE = "userruntime-system"
 
@@ -16,7 +16,8 @@ def deploy(cluster: Cluster, *helm_arguments: str) -> None:
         run(
             *(tools.binary("helm"), f"--kubeconfig={cluster.kubeconfig}"),
             *("upgrade", "--install", "userruntime", REPOSITORY / "manifests/chart"),
-            *(f"--namespace={NAMESPACE}", "--create-namespace", "--wait", "--timeout=3m"),
+            *(f"--namespace={NAMESPACE}", "--create-namespace", "--wait"),
+            f"--timeout={3 * PATIENCE}m",
             f"--values={REPOSITORY / 'dev/values.yaml'}",
             # The tag stays the same, so this is what rolls the pods when the image changes.
             f"--set-string=podAnnotations.image-id={image_id}",

@@ -1,6 +1,7 @@
 """Running commands and waiting for things, with errors that say what went wrong."""
 
 import fcntl
+import os
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 
 Argument = str | Path
+# Multiplies the waits, for a slow machine such as an emulated one.
+PATIENCE = int(os.environ.get("PATIENCE", "1"))
 
 
 class Failure(Exception):
@@ -52,11 +55,12 @@ def succeeds(*argv: Argument) -> bool:
 
 
 def wait_for(what: str, condition: Callable[[], object], *, timeout: float = 90) -> None:
+    timeout *= PATIENCE
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() > deadline:
             raise Failure(f"gave up after {timeout:g} s waiting for {what}")
-        time.sleep(0.1)
+        time.sleep(0.1 * PATIENCE)
 
 
 @contextmanager

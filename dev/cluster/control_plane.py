@@ -15,7 +15,7 @@ from dev.cluster.cgroups import Cgroup
 from dev.cluster.forwarder import forward
 from dev.cluster.layout import HUB_ADDRESS, Layout, Node
 from dev.cluster.processes import NEW_MACHINE, Daemon, reap_orphans
-from dev.shell import run, wait_for
+from dev.shell import PATIENCE, run, wait_for
 
 
 class Machine:
@@ -78,7 +78,7 @@ def main() -> None:
         "controller-manager": [
             *plane.controller_manager(),
             "--node-monitor-period=2s",
-            "--node-monitor-grace-period=15s",
+            f"--node-monitor-grace-period={15 * PATIENCE}s",
         ],
         "scheduler": plane.scheduler(),
         "coredns": dns.command(plane),
