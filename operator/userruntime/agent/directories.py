@@ -27,6 +27,9 @@ from userruntime.pod.subdirectories import Subdirectory
 log = logging.getLogger(__name__)
 
 _WRITE_AND_ENTER = 0o3
+_NOBODY = 65534
+"""Whom an NFS server takes root for, unless told otherwise."""
+_NFS_ADVICE = "on NFS, export with no_root_squash, or with the pod's uid as anonuid"
 
 
 def prepare(
@@ -126,7 +129,7 @@ def _as_refusal(root: Root, path: str) -> Iterator[tuple[str, ...]]:
         message = f"{culprit} is {error.kind}; remove it, or put a real directory there"
         raise Refusal(Reason.UNSAFE_DIRECTORY, message) from error
     except PermissionError as error:
-        message = f"{path}: {error.strerror}, even as root; on NFS, export with no_root_squash"
+        message = f"{path}: {error.strerror}, even as root; {_NFS_ADVICE}"
         raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, message) from error
     except OSError as error:
         raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, f"{path}: {error.strerror}") from error
@@ -140,10 +143,32 @@ def _exists(roots: Roots, path: str) -> bool:
     with _as_refusal(root, path) as segments, root.open_base() as base:
         _require_exact_case(base, segments, path)
         try:
-            os.close(open_beneath(base, segments))
+            os.close(_open_even_if_closed(base, segments))
         except FileNotFoundError:
             return False
     return True
+
+
+def _open_even_if_closed(base: int, segments: Sequence[str]) -> int:
+    """On NFS a user's directory may be closed to root. It can still be examined, and mounted."""
+    try:
+        return open_beneath(base, segments)
+    except PermissionError:
+        with closing_fd(open_beneath(base, segments[:-1])) as parent:
+            return os.open(segments[-1], os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+
+
+def _open_or_create(base: int, segments: Sequence[str], mount: PlannedMount, owner: Owner) -> int:
+    with suppress(FileNotFoundError):
+        return _open_even_if_closed(base, segments)
+    try:
+        return make_mount_directory(base, segments, int(mount.options.mode, 8), owner)
+    except PermissionError as error:
+        message = (
+            f"{mount.host_mount.host_path} is missing, and root may not make it for"
+            f" {owner.uid}:{owner.gid}; create it with that owner, or, {_NFS_ADVICE}"
+        )
+        raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, message) from error
 
 
 def _require_exact_case(base: int, segments: Sequence[str], path: str) -> None:
@@ -153,30 +178,34 @@ def _require_exact_case(base: int, segments: Sequence[str], path: str) -> None:
 
 
 def _prepare_one(root: Root, mount: PlannedMount, identity: RunAs) -> None:
-    host_mount, options = mount
+    host_mount = mount.host_mount
     path = host_mount.host_path
     if root.read_only:
         if not host_mount.read_only:
             raise Refusal(Reason.UNSAFE_DIRECTORY, f"{path} lies in a read-only root")
         return
     with _as_refusal(root, path) as segments, root.open_base() as base:
-        mode, owner = int(options.mode, 8), Owner(identity.uid, identity.gid)
-        with closing_fd(make_mount_directory(base, segments, mode, owner)) as directory:
+        owner = Owner(identity.uid, identity.gid)
+        with closing_fd(_open_or_create(base, segments, mount, owner)) as directory:
             _require_exact_case(base, segments, path)  # again: the other may have just been made
-            if _needs_chown(directory, mount, identity):
-                os.fchown(directory, *owner)
+            with suppress(PermissionError):  # its mode may do; if not, the refusal says more
+                if _needs_chown(directory, mount, identity):
+                    os.chown(_path_of(directory), *owner)
             if not host_mount.read_only and (problem := _write_problem(directory, identity)):
                 raise Refusal(Reason.DIRECTORY_NOT_WRITABLE, f"{path} {problem}")
 
 
 def _needs_chown(directory: int, mount: PlannedMount, identity: RunAs) -> bool:
     """Whether it is root's and should be the pod's, as when docker or a backend made it."""
-    if mount.host_mount.read_only or identity.uid == 0 or os.fstat(directory).st_uid != 0:
+    uid = os.fstat(directory).st_uid
+    if mount.host_mount.read_only or identity.uid in (0, uid) or uid not in (0, _NOBODY):
         return False
-    if mount.options.user_depth:
+    if mount.options.user_depth and uid == 0:
         return True
-    # An empty shared one is as good as new: we may have made it a moment ago for another pod.
-    with os.scandir(directory) as entries:
+    if uid == _NOBODY and not mount.options.user_depth:
+        return False  # it may be meant for other pods, which run as nobody
+    # An empty one is as good as new: we may have made it for another pod, or while squashed.
+    with os.scandir(_path_of(directory)) as entries:
         return mount.options.create and next(entries, None) is None
 
 
@@ -199,4 +228,9 @@ def _write_problem(directory: int, identity: RunAs) -> str | None:
 
 
 def _has_access_list(directory: int) -> bool:
-    return "system.posix_acl_access" in os.listxattr(directory)
+    return "system.posix_acl_access" in os.listxattr(_path_of(directory))
+
+
+def _path_of(descriptor: int) -> str:
+    """For the calls that take no descriptor of a closed directory."""
+    return f"/proc/self/fd/{descriptor}"

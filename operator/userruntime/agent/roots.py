@@ -1,5 +1,6 @@
 """The installed roots as the agent sees them, and proof that each data disk is mounted."""
 
+import errno
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -115,18 +116,28 @@ class Roots:
         yield from root.matching(pattern, reserved, on_skip)
 
     def require_mounted(self, root: Root) -> None:
-        """Marks a data root at first sight. Later, no mark means that its disk is not there."""
+        """Marks a data root at first sight. Later, no mark means that its disk is not there.
+
+        An NFS server that squashes root may refuse the mark. We know that root by its inode.
+        """
         marker = root.mounted_at / DATA_ROOT_MARKER
         remembered = self._state / f"root-{digest(root.path)}"
         if not os.path.lexists(marker):
-            if remembered.exists():
+            unmarked = Path(f"{remembered}-inode-{root.mounted_at.stat().st_ino}")
+            if remembered.exists() and not unmarked.exists():
                 raise Refusal(
                     Reason.DATA_MISSING,
                     f"{root.path}/{DATA_ROOT_MARKER} is gone, so the data disk is probably not"
                     " mounted; mount it, or create that file to accept the directory as it is",
                 )
-            marker.touch(0o644)
-            with root.open_base() as directory:
-                os.fsync(directory)  # after a crash, our record alone would mean "not mounted"
+            try:
+                marker.touch(0o644)
+                with root.open_base() as directory:
+                    os.fsync(directory)  # after a crash, our record alone would mean "not mounted"
+            except PermissionError as error:
+                if error.errno != errno.EACCES:  # EPERM is an immutable, empty mount point
+                    raise
+                if not unmarked.exists():
+                    unmarked.touch(0o644)
         if not remembered.exists():
             remembered.touch(0o644)

@@ -96,8 +96,13 @@ def find_other_spelling(root: int, segments: Sequence[str]) -> str | None:
     """On a filesystem that ignores case, the existing name that one of the segments would open."""
     with ExitStack() as stack, suppress(FileNotFoundError, NotARealDirectory):
         parent = root
-        for name in segments:
-            child = stack.enter_context(closing_fd(open_beneath(parent, [name])))
+        for depth, name in enumerate(segments, 1):
+            try:
+                child = stack.enter_context(closing_fd(open_beneath(parent, [name])))
+            except PermissionError:
+                if depth < len(segments):
+                    raise
+                child = parent  # the last one need only exist, and may be closed to us
             # Listing is slow, so first see whether case can matter here at all.
             flipped = name.swapcase()
             if flipped != name and os.access(flipped, os.F_OK, dir_fd=parent):

@@ -1,8 +1,12 @@
 """The node agent's work on a real filesystem."""
 
+import ctypes
 import os
 import shutil
 import stat
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +19,7 @@ from userruntime.api.reasons import Refusal
 from userruntime.pod.identity import RunAs
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
+NOBODY = 65534
 UID, GID = (1000, 1001) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
 
 
@@ -158,14 +163,96 @@ def test_a_pods_cgroup_is_found_in_each_layout(tmp_path, path):
     assert not has_cgroup(tmp_path, "12-35")
 
 
-@needs_root
-def test_a_directory_that_cannot_be_given_away_is_not_left_behind(disk, monkeypatch):
-    def squashed(directory, *_, fchown=os.fchown):
-        fchown(directory, 65534, 65534)  # as the server made it
-        raise PermissionError(1, "Operation not permitted")
+@pytest.fixture
+def export():
+    """A data root that only root can write to, on a node whose own directories are open to all."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can be squashed")
+    with tempfile.TemporaryDirectory() as path:  # pytest's own is closed to others
+        os.chmod(path, 0o755)
+        disk = Disk(Path(path))
+        disk.data.chmod(0o755)
+        disk.memory.chmod(0o777)
+        yield disk
 
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fchown", squashed)
-        with pytest.raises(Refusal, match="no_root_squash"):
-            disk.prepare(UPLOADS)
-    assert list((disk.data / "uploads").iterdir()) == []
+
+@contextmanager
+def squashed(uid=NOBODY, gid=NOBODY):
+    """As Linux's NFS server treats root: another uid for files, and no capability over them."""
+    libc = ctypes.CDLL(None)
+    libc.setfsgid(gid)
+    libc.setfsuid(uid)
+    try:
+        yield
+    finally:
+        libc.setfsuid(0)
+        libc.setfsgid(0)
+
+
+def make_on_server(export, mode=0o755, uid=UID):
+    for directory in ("share", "uploads", "uploads/7"):
+        (export.data / directory).mkdir()
+        (export.data / directory).chmod(0o755)
+    os.chown(export.data / "uploads/7", uid, GID)
+    (export.data / "uploads/7").chmod(mode)
+
+
+@pytest.mark.parametrize(("mode", "uid"), [(0o755, UID), (0o700, UID), (0o770, 0), (0o777, 0)])
+def test_squashed_root_accepts_a_directory_that_the_pod_can_write_to(export, mode, uid):
+    make_on_server(export, mode, uid)
+    before = export.listing()
+    with squashed():
+        export.prepare()
+        export.prepare(expects_data=True)
+    assert export.listing() == before
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o700])
+def test_squashed_root_names_the_owner_that_it_cannot_change(export, mode):
+    make_on_server(export, mode, uid=0)
+    with squashed(), pytest.raises(Refusal, match=rf"belongs to 0:{GID} .* change its owner"):
+        export.prepare()
+
+
+@pytest.mark.parametrize("parents_mode", [0o755, 0o1777])
+def test_squashed_root_says_what_to_change_and_leaves_nothing_in_the_way(export, parents_mode):
+    (export.data / "uploads").mkdir()
+    (export.data / "uploads").chmod(parents_mode)
+    with squashed():
+        reason, message = export.refusal(UPLOADS)
+    assert reason == "DirectoryNotWritable"
+    assert message.startswith(f"{DATA}/uploads/7 is missing, and root may not make it for {UID}:")
+    assert "no_root_squash" in message
+
+    export.prepare(UPLOADS)
+    assert owner_and_mode(export.data / "uploads/7") == (UID, GID, 0o755)
+
+
+def test_root_squashed_to_the_pods_uid_makes_everything(export):
+    os.chown(export.data, UID, GID)
+    with squashed(UID, GID):
+        export.prepare(UPLOADS, SHARE, {**NOTES, "mode": "0700"})
+    assert owner_and_mode(export.data / "uploads/7") == (UID, GID, 0o755)
+    assert owner_and_mode(export.data / "notes/7") == (UID, GID, 0o700)
+
+
+def test_a_directory_that_squashed_root_left_is_given_away_only_while_empty(export):
+    make_on_server(export, uid=NOBODY)
+    (file := export.data / "uploads/7/file").touch()
+    assert f"belongs to {NOBODY}:" in export.refusal()[1]
+    file.unlink()
+    export.prepare()
+    assert owner_and_mode(export.data / "uploads/7") == (UID, GID, 0o755)
+
+
+def test_an_export_that_took_no_mark_is_still_missed_when_it_is_not_mounted(export):
+    make_on_server(export)
+    with squashed():
+        export.prepare()
+    elsewhere = export.data.rename(export.data.with_name("unmounted"))
+    export.data.mkdir()
+    reason, message = export.refusal()
+    assert (reason, "not mounted" in message) == ("DataMissing", True)
+    elsewhere.rename(export.data)
+    with squashed():
+        export.prepare()
