@@ -8,7 +8,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from enum import IntEnum
 from http import HTTPStatus
 from typing import Literal, NamedTuple
@@ -23,6 +23,8 @@ from userruntime.kube.resources import PODS
 
 # Only v5 can close stdin. But the API server translates it, at twice the cost of passing v4 on.
 _CLOSABLE, _PLAIN = "v5.channel.k8s.io", "v4.channel.k8s.io"
+_NOT_RUNNING = ("container not found", "pod does not exist")
+"""The kubelet's words. Its refusals carry no reason."""
 _FRAME_BYTES = 256 * 1024
 _KEEPALIVE_SECONDS = 10
 # A command that has stopped reading its input also keeps the server from reading our goodbye.
@@ -132,8 +134,15 @@ async def open_exec(
         *([("container", container)] if container else []),
     ]
     protocol = _CLOSABLE if stdin and closable else _PLAIN
-    async with open_socket(api, PODS.path(namespace, pod, "exec"), params, protocol) as socket:
-        process = Process(socket)
+    opening = open_socket(api, PODS.path(namespace, pod, "exec"), params, protocol)
+    async with AsyncExitStack() as stack:
+        try:
+            process = Process(await stack.enter_async_context(opening))
+        except ApiError as error:
+            # With v5 before Kubernetes 1.36, the same words come after the upgrade, as a status.
+            if any(words in error.message for words in _NOT_RUNNING):
+                raise ExecFailed(error.message) from error
+            raise
         keepalive = asyncio.create_task(process.keep_alive())
         try:
             yield process
