@@ -11,6 +11,7 @@ from userruntime.api.node import read_node
 from userruntime.api.schema import Json
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
+from userruntime.errors import ExecFailed
 from userruntime.kube.exec import Process, open_exec
 from userruntime.kube.resources import NODES, PODS
 from userruntime.pod.observed import read_pod
@@ -122,7 +123,10 @@ async def open_calls(
             opening = open_exec(
                 cluster.api, namespace, pod, _RPC_COMMAND, container="agent", stdin=True
             )
-            started.append(RpcCall(node, await stack.enter_async_context(opening)))
+            try:
+                started.append(RpcCall(node, await stack.enter_async_context(opening)))
+            except ExecFailed as error:
+                raise Problem(f"{node}: {error}") from error
             stack.callback(started[-1].listener.cancel)
         await asyncio.gather(*(call.send(line) for call in started))
         yield started
