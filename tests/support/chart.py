@@ -15,11 +15,11 @@ def _flags(values):
     return [f"--set-json={key}={json.dumps(value)}" for key, value in values.items()]
 
 
-def render(*kinds, **values):
+def render(*kinds, flags=(), **values):
     """The chart's objects of these kinds."""
     arguments = ("template", "userruntime", CHART, f"--namespace={SYSTEM_NAMESPACE}")
     documents = yaml.load_all(
-        run(tools.binary("helm"), *arguments, *_flags(values)), yaml.CSafeLoader
+        run(tools.binary("helm"), *arguments, *flags, *_flags(values)), yaml.CSafeLoader
     )
     return [one for one in documents if one and one["kind"] in kinds]
 

@@ -157,3 +157,33 @@ def test_doctor_checks_exactly_the_permissions_that_the_chart_grants(default_pro
         for program, p in checked
         for resource in [f"{p['resource']}/{p['subresource']}"]
     }
+
+
+def test_on_openshift_each_account_may_use_the_constraint_that_its_pods_need():
+    def grants(*flags, **values):
+        objects = render("Role", "RoleBinding", flags=flags, **values)
+        constraints = {
+            (role["metadata"]["namespace"], role["metadata"]["name"]): rule["resourceNames"]
+            for role in objects
+            for rule in role.get("rules") or ()
+            if rule["resources"] == ["securitycontextconstraints"] and rule["verbs"] == ["use"]
+        }
+        return {
+            (binding["metadata"]["namespace"], subject["name"], name)
+            for binding in objects
+            for subject in binding.get("subjects", ())
+            for name in constraints.get(
+                (binding["metadata"]["namespace"], binding["roleRef"]["name"]), ()
+            )
+        }
+
+    openshift = "--api-versions=security.openshift.io/v1"
+    assert grants() == set()
+    assert (without_nginx := grants(openshift, runtimeNamespaces=["a", "b"])) == {
+        ("userruntime-system", "userruntime-operator", "nonroot-v2"),
+        ("userruntime-system", "userruntime-agent", "privileged"),
+        ("a", "userruntime-operator", "privileged"),
+        ("b", "userruntime-operator", "privileged"),
+    }
+    with_nginx = grants(openshift, runtimeNamespaces=["a", "b"], nginx={"enabled": True})
+    assert with_nginx - without_nginx == {("userruntime-system", "default", "privileged")}
