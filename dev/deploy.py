@@ -1,5 +1,7 @@
 """Installs the working tree on a test cluster."""
 
+from contextlib import suppress
+
 from dev import tools
 from dev.cluster import Cluster
 from dev.shell import PATIENCE, REPOSITORY, Failure, run, say
@@ -24,6 +26,8 @@ def deploy(cluster: Cluster, *helm_arguments: str) -> None:
             *helm_arguments,
         )
     except Failure as error:
-        pods = cluster.kubectl("get", "pods", f"--namespace={NAMESPACE}", "--output=wide")
+        pods = ""
+        with suppress(Failure):  # it must not hide helm's error
+            pods = cluster.kubectl("get", "pods", f"--namespace={NAMESPACE}", "--output=wide")
         raise Failure(f"{error}\n{pods}") from error
     say(f"The operator and the node agent are ready in {NAMESPACE}")
