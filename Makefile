@@ -1,6 +1,7 @@
 PYTHON ?= python3
 NODES ?= 2
 SEED ?= 1
+GOALS ?= demo
 CLUSTER ?=
 CLUSTER_DIR ?= .cluster
 TEST_CLUSTER_DIR ?= .cluster-test
@@ -12,7 +13,7 @@ DEV := $(BIN)/python -m dev
 PROVIDER := $(if $(CLUSTER),--provider=$(CLUSTER))
 
 .NOTPARALLEL:
-.PHONY: help setup generate lint test test-unit test-integration test-e2e demo deploy \
+.PHONY: help setup generate lint test test-unit test-integration test-e2e test-kind demo deploy \
 	bench soak guards cluster-up cluster-down
 
 help: ## List the targets
@@ -54,6 +55,9 @@ test-integration: setup ## Run the tests against a real API server
 
 test-e2e: setup ## Run the tests on real nodes: a cluster of their own, or E2E_KUBECONFIG
 	@$(DEV) test-e2e --directory="$(TEST_CLUSTER_DIR)" $(PROVIDER)
+
+test-kind: setup ## Run the demo on kind as an ordinary user, with no registry [GOALS=test-e2e]
+	@$(DEV) test-kind $(GOALS)
 
 soak: setup ## Run 300 random faults over 40 runtimes on two nodes [SEED=1]
 	@SOAK_SEED=$(SEED) SOAK_RUNTIMES=40 SOAK_FAULTS=300 SOAK_CONVERGENCE_SECONDS=90 \

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dev import tiers
+from dev import newcomer, tiers
 from dev.cluster import cluster_in
 from dev.deploy import deploy
 from dev.shell import Failure
@@ -19,12 +19,14 @@ def main() -> None:
         "deploy": lambda: deploy(cluster_in(options.directory, "local")),
         "lint-workflows": lambda: tiers.run_tier("actionlint", tiers.workflows),
         "test-integration": lambda: tiers.run_tier("the integration tests", tiers.integration),
+        "test-kind": lambda: newcomer.make(*options.goals),
         "test-e2e": lambda: tiers.run_tier(
             "the end-to-end tests", lambda: tiers.end_to_end(options.directory, options.provider)
         ),
     }
     parser = argparse.ArgumentParser(prog="python -m dev", description=__doc__)
     parser.add_argument("command", choices=commands)
+    parser.add_argument("goals", nargs="*")
     parser.add_argument("--directory", type=Path, default=Path(".cluster"))
     parser.add_argument("--provider", choices=["kind", "local"])
     parser.add_argument("--nodes", type=int, default=2)

@@ -11,8 +11,9 @@ from dev import tools
 from dev.cluster import LocalCluster, cluster_in
 from dev.cluster.standalone import require_linux
 from dev.deploy import deploy
-from dev.shell import REPOSITORY, Failure, Unavailable, run
+from dev.shell import REPOSITORY, Argument, Failure, Unavailable, run, say
 
+_NEWEST_PYTHON = "3.15"
 _NOTHING_SELECTED = 5  # pytest's exit status
 
 
@@ -35,6 +36,20 @@ def integration() -> None:
     for program in ("kube-apiserver", "etcd", "kubectl", "helm"):
         tools.binary(program)
     _pytest("tests/integration", "-n", "3", env={})
+    # TLS and subprocesses are where a new Python differs.
+    _pytest("tests/integration/login", env={}, python=_newest_python())
+
+
+def _newest_python() -> Path:
+    """In an environment of its own, with the package installed."""
+    environment = REPOSITORY / f".venv/python-{_NEWEST_PYTHON}"
+    say(f"Installing the package for Python {_NEWEST_PYTHON} into {environment}")
+    if not (environment / "bin/pip").exists():
+        python = tools.conda(f"python={_NEWEST_PYTHON}") / "bin/python"
+        run(python, "-m", "venv", "--clear", environment)
+    wanted = ("--editable=.", "pytest", "pytest-asyncio")
+    run(environment / "bin/pip", "install", "--constraint=constraints.txt", *wanted, cwd=REPOSITORY)
+    return environment / "bin/python"
 
 
 def end_to_end(directory: Path, provider: str | None) -> None:
@@ -46,10 +61,8 @@ def end_to_end(directory: Path, provider: str | None) -> None:
     try:
         cluster.up(nodes=2)
         deploy(cluster)
-        env = {"E2E_KUBECONFIG": str(cluster.kubeconfig)}
-        if isinstance(cluster, LocalCluster):
-            env["E2E_LOCAL_CLUSTER"] = str(cluster.directory)
-        _end_to_end_tests(env)
+        name = "E2E_LOCAL_CLUSTER" if isinstance(cluster, LocalCluster) else "E2E_KIND_CLUSTER"
+        _end_to_end_tests({"E2E_KUBECONFIG": str(cluster.kubeconfig), name: str(cluster.directory)})
     finally:
         cluster.down()
 
@@ -59,9 +72,9 @@ def _end_to_end_tests(env: Mapping[str, str]) -> None:
     _pytest("tests/e2e", "-m", "disruptive", env=env)
 
 
-def _pytest(*arguments: str, env: Mapping[str, str]) -> None:
+def _pytest(*arguments: str, env: Mapping[str, str], python: Argument = sys.executable) -> None:
     status = subprocess.call(
-        [sys.executable, "-m", "pytest", *arguments], cwd=REPOSITORY, env={**os.environ, **env}
+        [python, "-m", "pytest", *arguments], cwd=REPOSITORY, env={**os.environ, **env}
     )
     # A filter such as PYTEST_ADDOPTS="-k drift" may leave one of the runs with no test.
     if status == _NOTHING_SELECTED and os.environ.get("PYTEST_ADDOPTS"):

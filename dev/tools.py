@@ -26,10 +26,12 @@ _CONDA_PROGRAMS = {
     "kube-controller-manager": f"kubernetes-server={KUBERNETES_VERSION}",
     "kube-proxy": f"kubernetes-node={KUBERNETES_VERSION}",
     "kube-scheduler": f"kubernetes-server={KUBERNETES_VERSION}",
+    "kubeadm": f"kubernetes-server={KUBERNETES_VERSION}",
     "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
     "kubelet": f"kubernetes-node={KUBERNETES_VERSION}",
     "node": "nodejs=22",
 }
+_DEBIAN_KEYS = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg"
 # What Debian's install scripts call to enable or start a service.
 _SERVICE_COMMANDS = (
     "deb-systemd-helper",
@@ -125,6 +127,39 @@ def unpacked(*packages: str, dependencies: bool = False) -> Path:
                 run("dpkg-deb", "--extract", archive, root)
 
     return cached("debian-closure" if dependencies else "debian", packages, fill)
+
+
+def from_suite(suite: str, package: str, *, source: bool = False) -> Path:
+    """As `unpacked`, from another release of Debian. The machine's apt stays as it is."""
+
+    def fill(root: Path) -> None:
+        _require_apt()
+        say(f"Unpacking {package} from Debian {suite} into {root}")
+        with tempfile.TemporaryDirectory() as directory:
+            scratch, kind = Path(directory), "deb-src" if source else "deb"
+            (scratch / "sources").write_text(f"{kind} [{_DEBIAN_KEYS}] {mirror()} {suite} main\n")
+            (scratch / "lists/partial").mkdir(parents=True)
+            settings = (
+                *(f"Dir::Etc::SourceList={scratch}/sources", "Dir::Etc::SourceParts=/dev/null"),
+                *(f"Dir::State::Lists={scratch}/lists", f"Dir::Cache={scratch}"),
+            )
+            apt_get = ("apt-get", *(f"--option={setting}" for setting in settings))
+            run(*apt_get, "update", "--error-on=any")
+            if source:
+                run(*apt_get, "source", "--download-only", package, cwd=scratch)
+                archive = next(scratch.glob("*.orig.tar.*"))
+                run("tar", "--extract", "--strip-components=1", f"--file={archive}", cwd=root)
+            else:
+                run(*apt_get, "download", package, cwd=scratch)
+                run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), root)
+
+    return cached(f"debian-{suite}", (package,), fill)
+
+
+def mirror() -> str:
+    """Where this machine gets its distribution's packages."""
+    with locked(CACHE / "apt.lock"):
+        return _apt_get("download", "--print-uris", "hello").lstrip("'").partition("/pool/")[0]
 
 
 def cached(kind: str, names: tuple[str, ...], fill: Callable[[Path], None]) -> Path:

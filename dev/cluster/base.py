@@ -1,17 +1,18 @@
 """What the local cluster and kind have in common."""
 
-import string
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
 from dev import tools
-from dev.cluster.layout import MAX_NODES, Layout
+from dev.cluster.layout import MAX_NODES, Layout, Node
 from dev.images.oci import Image
 from dev.shell import Argument, Failure, locked, run, say
 
 
 class Cluster(ABC):
+    """Nodes are given by number or by name: 1 and "node-1" are the same."""
+
     def __init__(self, directory: Path | str) -> None:
         self.layout = Layout(directory)
         self.directory = self.layout.directory
@@ -50,16 +51,19 @@ class Cluster(ABC):
         )
 
     def data_directory(self, node: str) -> Path:
-        """What a node sees as /opt/mao-data. Node 1 is `node-1`, or on kind `...-worker`."""
-        number = node[len(node.rstrip(string.digits)) :] or "1"
-        return self.layout.node(int(number)).directory / "data"
+        """What a node sees as /opt/mao-data."""
+        return self.directory / node / "data"
+
+    def run_on_node(self, node: int | str, argv: Sequence[Argument]) -> str:
+        """Run a command as a node's root. Returns its output, or raises Failure."""
+        return run(*self.node_command(node, argv))
 
     @abstractmethod
     def is_up(self) -> bool: ...
 
     @abstractmethod
-    def run_on_node(self, node: str, argv: Sequence[Argument]) -> str:
-        """Runs a command as the node's root, and returns its output."""
+    def node_command(self, node: int | str, argv: Sequence[Argument]) -> list[Argument]:
+        """The command line behind `run_on_node`, for callers that need pipes or a status."""
 
     @abstractmethod
     def load(self, image: Image, names: Sequence[str]) -> None:
@@ -74,6 +78,12 @@ class Cluster(ABC):
 
     @abstractmethod
     def _stop(self) -> None: ...
+
+    def _node(self, node: int | str) -> Node:
+        for candidate in self.layout.nodes():
+            if node in (candidate.number, candidate.name):
+                return candidate
+        raise ValueError(f"this cluster has no node {node!r}")
 
     def _clean_up(self) -> None:
         if self.layout.state_file.exists():

@@ -5,6 +5,7 @@ The bytes move by splice(2), so they never enter Python.
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from threading import Thread
 
@@ -48,3 +49,9 @@ def _pump(source: socket.socket, sink: socket.socket) -> None:
     finally:
         os.close(pipe_out)
         os.close(pipe_in)
+
+
+if __name__ == "__main__":
+    # To the same address as that of an inherited listener, in this process's network.
+    inherited = socket.socket(fileno=int(sys.argv[1]))
+    forward(inherited, inherited.getsockname())

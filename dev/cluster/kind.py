@@ -10,32 +10,60 @@ from pathlib import Path
 
 from dev import tools
 from dev.cluster.base import Cluster
-from dev.cluster.layout import Node, State
+from dev.cluster.components import AUDIT_POLICY
+from dev.cluster.layout import Layout, State
 from dev.images import product, stock
 from dev.images.oci import Image
 from dev.shell import REPOSITORY, Argument, Unavailable, run, say
 
-_NODE_IMAGE = f"kindest/node:v{tools.KUBERNETES_VERSION}"
+NODE_IMAGE = f"kindest/node:v{tools.KUBERNETES_VERSION}"
 
 
-def configuration(nodes: Sequence[Node]) -> dict[str, object]:
-    """One control-plane node, which runs no workload, and a worker for each data node."""
+def configuration(layout: Layout) -> dict[str, object]:
+    """One control-plane node, which runs no workload, and a worker for each data node.
+
+    The workers' names and the audit log are those of the local cluster.
+    """
+    plane = layout.control_plane
+    audit_files = {"audit-log-path": plane.audit_log, "audit-policy-file": _audit_policy(layout)}
+    api_server = {
+        "extraArgs": {flag: f"/audit/{flag}" for flag in audit_files}
+        | {"audit-log-maxsize": "100000"},
+        "extraVolumes": [{"name": "audit", "hostPath": "/audit", "mountPath": "/audit"}],
+    }
+    control_plane = {
+        "role": "control-plane",
+        "extraMounts": [_mount(path, f"/audit/{flag}") for flag, path in audit_files.items()],
+        "kubeadmConfigPatches": [_patch("ClusterConfiguration", apiServer=api_server)],
+    }
     workers = [
         {
             "role": "worker",
-            "extraMounts": [
-                {"hostPath": str(node.directory / "data"), "containerPath": "/opt/mao-data"}
+            "extraMounts": [_mount(node.directory / "data", "/opt/mao-data")],
+            "kubeadmConfigPatches": [
+                _patch("JoinConfiguration", nodeRegistration={"name": node.name})
             ],
         }
-        for node in nodes
+        for node in layout.nodes()
     ]
-    kubelet = "kind: KubeletConfiguration\nmaxPods: 250\npodPidsLimit: 512\n"
     return {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",
-        "nodes": [{"role": "control-plane"}, *workers],
-        "kubeadmConfigPatches": [kubelet],
+        "nodes": [control_plane, *workers],
+        "kubeadmConfigPatches": [_patch("KubeletConfiguration", maxPods=250, podPidsLimit=512)],
     }
+
+
+def _mount(path: Path, on_node: str) -> dict[str, str]:
+    return {"hostPath": str(path), "containerPath": on_node}
+
+
+def _patch(kind: str, **fields: object) -> str:
+    return json.dumps({"kind": kind, **fields})
+
+
+def _audit_policy(layout: Layout) -> Path:
+    return layout.directory / "audit-policy.json"
 
 
 class KindCluster(Cluster):
@@ -51,8 +79,13 @@ class KindCluster(Cluster):
             len(run("docker", "ps", "--quiet", ours).split()) == 1 + len(self.layout.nodes())
         )
 
-    def run_on_node(self, node: str, argv: Sequence[Argument]) -> str:
-        return run("docker", "exec", node, *argv)
+    def container(self, node: int | str) -> str:
+        """Docker's name for a node."""
+        number = self._node(node).number
+        return f"{self.name}-worker{number if number > 1 else ''}"
+
+    def node_command(self, node: int | str, argv: Sequence[Argument]) -> list[Argument]:
+        return ["docker", "exec", "--interactive", self.container(node), *argv]
 
     def load(self, image: Image, names: Sequence[str]) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -72,17 +105,18 @@ class KindCluster(Cluster):
         _kind()  # without it, nothing could clean up the state written next
         self.layout.create(State(provider="kind", nodes=nodes))
         config = self.directory / "kind.json"
-        config.write_text(json.dumps(configuration(self.layout.nodes()), indent=2))
+        config.write_text(json.dumps(configuration(self.layout), indent=2))
+        _audit_policy(self.layout).write_text(json.dumps(AUDIT_POLICY))
+        self.audit_log.touch()  # one that the API server made would be closed to us
         self._kind(
             *("create", "cluster", f"--config={config}", f"--kubeconfig={self.kubeconfig}"),
-            f"--image={_NODE_IMAGE}",
+            f"--image={NODE_IMAGE}",
         )
         self.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=3m")
         busybox, *aliases = stock.BUSYBOX_NAMES
-        for worker in run(_kind(), "get", "nodes", f"--name={self.name}").split():
-            if "-worker" in worker:
-                self.run_on_node(worker, ["crictl", "pull", busybox])
-                self.run_on_node(worker, ["ctr", "-n=k8s.io", "images", "tag", busybox, *aliases])
+        for node in range(1, nodes + 1):
+            self.run_on_node(node, ["crictl", "pull", busybox])
+            self.run_on_node(node, ["ctr", "-n=k8s.io", "images", "tag", busybox, *aliases])
 
     def _stop(self) -> None:
         self._kind("delete", "cluster", f"--kubeconfig={self.kubeconfig}")
@@ -95,7 +129,7 @@ class KindCluster(Cluster):
                     f"--volume={data}:/data",
                     "--entrypoint=find",
                 )
-                run("docker", "run", *container, _NODE_IMAGE, "/data", "-mindepth", "1", "-delete")
+                run("docker", "run", *container, NODE_IMAGE, "/data", "-mindepth", "1", "-delete")
 
     def _kind(self, *arguments: Argument) -> None:
         run(_kind(), *arguments, f"--name={self.name}", show=True)

@@ -32,8 +32,6 @@ _CTR = ("ctr", "--namespace=k8s.io")
 
 
 class LocalCluster(Cluster):
-    """Nodes are given by number or by name: 1 and "node-1" are the same."""
-
     def is_up(self) -> bool:
         return self.supervisor_pid() is not None
 
@@ -89,12 +87,7 @@ class LocalCluster(Cluster):
         written = json.loads(run(*etcdctl, "put", "/compaction", "", "--write-out=json"))
         run(*etcdctl, "compact", "--physical", str(written["header"]["revision"]))
 
-    def run_on_node(self, node: int | str, argv: Sequence[Argument]) -> str:
-        """Run a command as root in a node's namespaces. Returns its output, or raises Failure."""
-        return run(*self.node_command(node, argv))
-
     def node_command(self, node: int | str, argv: Sequence[Argument]) -> list[Argument]:
-        """The command line behind `run_on_node`, for callers that need pipes or a status."""
         pids = [pid for pid in self._system_cgroup(node).pids() if _is_first_process(pid)]
         if not pids:
             raise Failure(f"{self._node(node).name} is not running")
@@ -192,12 +185,6 @@ class LocalCluster(Cluster):
             and not {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"} & {*taints}
         )
 
-    def _node(self, node: int | str) -> Node:
-        for candidate in self.layout.nodes():
-            if node in (candidate.number, candidate.name):
-                return candidate
-        raise ValueError(f"this cluster has no node {node!r}")
-
     def _running_nodes(self) -> list[Node]:
         return [node for node in self.layout.nodes() if not node.powered_off.exists()]
 
@@ -221,6 +208,7 @@ def _install_requirements() -> None:
     tools.binary("coredns")
     tools.apt("iproute2", "iptables", "libseccomp2", "openssl")
     node_config.programs()
+    node_config.runc(node_config.RUNC)
     node_config.cni_plugins()
 
 

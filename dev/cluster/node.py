@@ -1,7 +1,6 @@
 """The first process of one node's namespaces: it boots the node and keeps its daemons running."""
 
 import os
-import shutil
 import socket
 import sys
 import time
@@ -14,7 +13,7 @@ from dev.cluster.processes import Daemon, reap_orphans
 from dev.shell import run, succeeds, wait_for
 
 # The kubelet sets these machine-wide values unless it finds them so. It gets private copies.
-_KUBELET_SYSCTLS = {
+KUBELET_SYSCTLS = {
     "kernel/keys/root_maxbytes": "25000000",
     "kernel/keys/root_maxkeys": "1000000",
     "kernel/panic": "10",
@@ -52,7 +51,10 @@ def mount_own_system() -> None:
 
 def _mount_kernel_views(node: Node) -> None:
     mount_own_system()
-    for name, value in _KUBELET_SYSCTLS.items():
+    # The kernel gives a pod's user namespace a /proc only if it can see one with no file covered.
+    Path("/run/proc").mkdir()
+    run("mount", "-t", "proc", "proc", "/run/proc")
+    for name, value in KUBELET_SYSCTLS.items():
         if Path("/proc/sys", name).exists():
             copy = Path("/run/sys", name.replace("/", "."))
             copy.write_text(f"{value}\n")
@@ -62,12 +64,9 @@ def _mount_kernel_views(node: Node) -> None:
 
 
 def _mount_disks(node: Node) -> None:
-    node_config.BIN.mkdir(parents=True)
     for program in node_config.programs():
-        if program.name == "runc":  # from 1.2 it restarts itself in a way that hides a bind mount
-            shutil.copy(program, node_config.BIN)
-        else:
-            _bind(program, node_config.BIN / program.name)
+        _bind(program, node_config.BIN / program.name)
+    _bind(node_config.runc(node_config.RUNC), node_config.RUNC)
     _bind(node_config.cni_plugins(), node_config.CNI_PLUGINS)
     _bind(node.directory / "config", node_config.CONFIG)
     _bind(node.logs, Path("/var/log"))

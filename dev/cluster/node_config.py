@@ -3,18 +3,21 @@
 import json
 import resource
 import shutil
+from functools import partial
 from pathlib import Path
 
 from dev import tools
 from dev.cluster.components import ControlPlane
 from dev.cluster.layout import CLUSTER_DOMAIN, HUB_ADDRESS, POD_NETWORK, Node
 from dev.images.stock import PAUSE
+from dev.shell import Failure, run, say
 
 # As the node sees them. Its own /opt and /var/lib may hide the checkout and the tool cache.
 BIN = Path("/run/node/bin")
 CNI_PLUGINS = Path("/run/node/cni")
 CONFIG = Path("/run/node/config")
-PATH = f"{BIN}:{tools.SYSTEM_PATH}"
+RUNC = Path("/run/node/runc")
+PATH = f"{BIN}:{RUNC}/bin:{tools.SYSTEM_PATH}"
 
 CONTAINERD = ["containerd", f"--config={CONFIG}/containerd.toml"]
 KUBE_PROXY = [
@@ -55,13 +58,29 @@ def kubelet(node: Node) -> list[str]:
 
 
 def programs() -> list[Path]:
-    runtime = tools.unpacked("containerd", "runc")
-    names = ("containerd", "containerd-shim-runc-v2", "ctr", "runc")
+    containerd = tools.cached("node", ("containerd",), _newest_containerd)
     return [
         tools.binary("kubelet"),
         tools.binary("kube-proxy"),
-        *(next(runtime.glob(f"usr/*bin/{name}")) for name in names),
+        *(containerd / name for name in ("containerd", "containerd-shim-runc-v2", "ctr")),
     ]
+
+
+def _newest_containerd(directory: Path) -> None:
+    """Version 2 has user namespaces and recursive read-only mounts. Debian has it from 14 on."""
+    try:
+        package = tools.from_suite("forky", "containerd")
+        run(package / "usr/bin/containerd", "--version")  # it may need a newer C library
+    except Failure as error:
+        say(f"Using this machine's release of containerd, so some tests may be skipped: {error}")
+        package = tools.unpacked("containerd")
+    shutil.copytree(package / "usr/bin", directory, dirs_exist_ok=True)
+
+
+def runc(runs_at: Path) -> Path:
+    """A prefix to mount or copy to `runs_at`, where runc will look for its libraries."""
+    fill = partial(tools.install_conda, ("runc=1.4",), runs_at=str(runs_at))
+    return tools.cached("node", ("runc-1.4", str(runs_at)), fill)
 
 
 def cni_plugins() -> Path:

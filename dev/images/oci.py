@@ -47,6 +47,10 @@ class Image:
             for digest in wanted:
                 archive.add(_blob(digest), str(_blob(digest).relative_to(STORE)))
 
+    def extract(self, root: Path) -> None:
+        for layer in self._digests()[1:]:
+            run("tar", "--extract", f"--file={_blob(layer)}", f"--directory={root}")
+
     def _digests(self) -> list[str]:
         manifest = json.loads(_blob(self.manifest_digest).read_text())
         return [entry["digest"] for entry in (manifest["config"], *manifest["layers"])]

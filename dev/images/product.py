@@ -12,8 +12,8 @@ from dev import tools
 from dev.images import oci, stock
 from dev.shell import REPOSITORY, Argument, locked, run, say
 
-_VERSION = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
-NAME = f"userruntime:{_VERSION}"
+PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+NAME = f"userruntime:{PROJECT['version']}"
 
 _BUILDAH = tools.CACHE / "buildah"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
@@ -21,7 +21,7 @@ _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 def build() -> oci.Image:
     """The image of the working tree. Nothing is built if its inputs have been built before."""
-    base = _python_base()
+    base = python_base()
     # Built from a copy, so that an edit during the build cannot poison the cache.
     with tempfile.TemporaryDirectory() as scratch:
         context = Path(scratch)
@@ -78,7 +78,7 @@ def _import_base(base: oci.Image) -> str:
     return name
 
 
-def _python_base() -> oci.Image:
+def python_base() -> oci.Image:
     def make() -> oci.Image:
         say("Making a base image from Debian's C library and conda-forge's Python")
         with stock.root_filesystem("libc6", "libstdc++6", "rsync") as root:
@@ -92,7 +92,7 @@ def _python_base() -> oci.Image:
             env = [stock.PATH, "LANG=C.UTF-8", f"PIP_CERT={_CERTIFICATES}"]
             return oci.from_directory(root, {"Env": env, "Cmd": ["python3"]})
 
-    return oci.cached(stock.RECIPE + inspect.getsource(_python_base), make)
+    return oci.cached(stock.RECIPE + inspect.getsource(python_base), make)
 
 
 def _buildah(*arguments: Argument) -> str:

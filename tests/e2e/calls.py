@@ -24,7 +24,7 @@ def world(kube, request):
     if request.param == "gnu":
         image = "localhost/gnu:test"
         built = from_debian("dash", "coreutils", "tar", command=["sh"])
-        request.getfixturevalue("local_cluster").load(built, [image])
+        request.getfixturevalue("cluster").load(built, [image])
     world = World(kube)
     pod = template(
         image=image,

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dev.cluster import LocalCluster
+from dev.cluster import LocalCluster, cluster_in
 from tests.support.disks import Disks
 from tests.support.kube import Kube
 from tests.support.plugin import Plugin
@@ -21,6 +21,14 @@ def kube():
 @pytest.fixture(scope="session")
 def disks(kube):
     return Disks(kube)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A test cluster of either kind, for its images, its disks and root on its nodes."""
+    if not (directory := os.environ.get("E2E_LOCAL_CLUSTER") or os.environ.get("E2E_KIND_CLUSTER")):
+        pytest.skip("not on a cluster that `make` started")
+    return cluster_in(directory)
 
 
 @pytest.fixture(scope="session")

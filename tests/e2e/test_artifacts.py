@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.backend import accepted_profile, backend_kubeconfig, delete_runtimes
+from tests.support.host import host_roots, template_for_our_uid
 from tests.support.nginx import Nginx, fetch
 from tests.support.world import World
 from userruntime import BlockingClient, errors
@@ -18,23 +19,23 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 @pytest.fixture(scope="module")
 def world(kube):
     world = World(kube)
-    accepted_profile(world, node=NODE)
+    accepted_profile(world, node=NODE, template=template_for_our_uid())
     yield world
     delete_runtimes(world)
     world.clean_up()
 
 
 @pytest.fixture(scope="module")
-def origin(world, local_cluster):
-    with closing(Nginx(world, local_cluster)) as nginx, nginx.origin() as origin:
+def origin(world, cluster):
+    with closing(Nginx(world, cluster)) as nginx, nginx.origin() as origin:
         yield origin
 
 
 @pytest.fixture(scope="module")
-def backend(kube, local_cluster, tmp_path_factory):
+def backend(kube, world, cluster, tmp_path_factory):
     """Makes clients that run on the data node."""
     kubeconfig = backend_kubeconfig(kube, tmp_path_factory.mktemp("backend"))
-    on_node = {"/opt/mao-data": local_cluster.directory / NODE / "data"}
+    on_node = host_roots(cluster, world, NODE)
     return lambda base_url, roots=on_node: BlockingClient(
         kubeconfig=kubeconfig, base_url=base_url, host_roots=roots
     )

@@ -5,10 +5,13 @@ import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+from dev.cluster import KindCluster
 from dev.docker_daemon import IMAGE, docker_daemon
+from tests.support.host import POD_UID, template_for_our_uid
 from tests.support.plugin import Plugin
 from userruntime import Client, errors
 from userruntime.cli.flags import Problem
@@ -34,34 +37,46 @@ def tree(top):
     return {str(p.relative_to(top)): p.is_dir() or p.read_text() for p in top.rglob("*")}
 
 
+class Judge(NamedTuple):
+    """A container of a real docker daemon, and one directory as it and we see it."""
+
+    docker: list
+    inside: str
+    outside: Path
+
+
 @pytest.fixture(scope="module")
-def docker(local_cluster):
+def judge(cluster):
+    if isinstance(cluster, KindCluster):  # its nodes are such containers
+        inside = f"{cluster.container(1)}:/opt/mao-data"
+        yield Judge(["docker"], inside, cluster.data_directory("node-1"))
+        return
     with tempfile.TemporaryDirectory() as short, docker_daemon(Path(short)) as docker:
         docker.run("run", "--detach", "--name=judge", "-v", "/opt:/data", IMAGE, "sleep", "3600")
-        yield docker
+        yield Judge(docker.command, "judge:/data", docker.opt)
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
 async def test_each_shape_means_what_it_means_to_docker(
-    world, kube, local_cluster, docker, tmp_path, direction
+    world, kube, cluster, judge, tmp_path, direction
 ):
-    world.profile()
+    world.profile(template=template_for_our_uid())
     name, _ = world.start()
-    data = local_cluster.data_directory(world.status(name)["node"])
+    data = cluster.data_directory(world.status(name)["node"])
     tops = {
         ("docker", "here"): tmp_path / "docker",
-        ("docker", "there"): docker.opt / direction,
+        ("docker", "there"): judge.outside / f"{world.id}-docker",
         ("ours", "here"): tmp_path / "ours",
         ("ours", "there"): data / world.id / "uploads" / name,
     }
     for top in tops.values():
         lay_out(top)
-    subprocess.run(["chown", "-R", "1000", tops["ours", "there"]], check=True)  # noqa: ASYNC221
+    subprocess.run(["chown", "-R", str(POD_UID), tops["ours", "there"]], check=True)  # noqa: ASYNC221
 
     def by_docker(source, target):
-        local, remote = tops["docker", "here"], f"judge:/data/{direction}"
+        local, remote = tops["docker", "here"], f"{judge.inside}/{world.id}-docker"
         start, end = (local, remote) if direction == "up" else (remote, local)
-        command = [*docker.command, "cp", f"{start}/{source}", f"{end}/{target}"]
+        command = [*judge.docker, "cp", f"{start}/{source}", f"{end}/{target}"]
         return subprocess.run(command, capture_output=True).returncode == 0
 
     async def by_us(source, target):

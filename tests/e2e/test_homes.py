@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.backend import accepted_profile, backend_kubeconfig, delete_runtimes
+from tests.support.host import host_roots, template_for_our_uid
 from tests.support.waiting import eventually
 from userruntime import BlockingClient, errors
 
@@ -74,14 +75,14 @@ def test_files_on_two_nodes_are_refused_and_a_stray_copy_is_reported(world, disk
 
 
 def test_a_backend_touches_its_own_disk_only_for_users_who_live_there(
-    world, kube, disks, local_cluster, tmp_path
+    world, kube, disks, cluster, tmp_path
 ):
-    accepted_profile(world)
+    accepted_profile(world, template=template_for_our_uid())
     away, homeless, profile = world.user("7"), world.user("8"), {"profile": world.id}
     leave_files(world, disks, "node-2", "7", "8")
     eventually(lambda: world.holders(homeless))
     world.start()
-    roots = {"/opt/mao-data": local_cluster.data_directory("node-1")}
+    roots = host_roots(cluster, world, "node-1")
     try:
         with BlockingClient(
             kubeconfig=backend_kubeconfig(kube, tmp_path), host_roots=roots
@@ -91,7 +92,7 @@ def test_a_backend_touches_its_own_disk_only_for_users_who_live_there(
                     client.host_files(user, **profile)
             with pytest.raises(errors.DataNotHere):
                 client.save_artifact(homeless, b"lost", **profile)
-            assert disks.run("node-1", f"test -e {world.root}/uploads || echo none") == "none"
+            assert disks.run("node-1", f"ls -A {world.root}/uploads") == ""
 
             leave_files(world, disks, "node-1", "7")  # a stray copy must not attract artifacts
             artifact = client.save_artifact(away, b"seen")

@@ -1,19 +1,13 @@
 """Each way to install ends in a running container. The other tests use helm's defaults."""
 
-import os
-
 import pytest
 
-from dev.cluster import LocalCluster
 from dev.shell import REPOSITORY
 from tests.support.chart import Release
 from tests.support.kube import NAMESPACE, SYSTEM_NAMESPACE, Kube
 from tests.support.world import API_VERSION
 
-pytestmark = [
-    pytest.mark.disruptive,
-    pytest.mark.skipif(not os.environ.get("E2E_LOCAL_CLUSTER"), reason="not on the local cluster"),
-]
+pytestmark = pytest.mark.disruptive
 
 MANIFESTS = REPOSITORY / "manifests"
 SOURCES = {
@@ -23,14 +17,14 @@ SOURCES = {
 
 
 @pytest.fixture
-def empty(tmp_path):
-    cluster = LocalCluster(tmp_path / "cluster")
+def empty(cluster, tmp_path):
+    empty = type(cluster)(tmp_path / "cluster")
     try:
-        cluster.up(nodes=1)
-        cluster.load_product()
-        yield cluster
+        empty.up(nodes=1)
+        empty.load_product()
+        yield empty
     finally:
-        cluster.down()
+        empty.down()
 
 
 def start(kube, user, namespace):

@@ -141,19 +141,17 @@ def test_a_killed_move_can_be_called_off_and_a_failed_one_undoes_itself(world, d
     assert world.exec(name, f"cat {world.uploads()}/f").stdout == "kept\n"
 
 
-def test_a_target_that_is_too_small_fails_the_move_and_stops_nobody(
-    world, disks, plugin, local_cluster
-):
+def test_a_target_that_is_too_small_fails_the_move_and_stops_nobody(world, disks, plugin, cluster):
     world.profile()
     name = start_on(world, "node-1")
     uid, small = world.ready(name), f"{world.root}/uploads"
     world.exec(name, f"head -c 30000000 /dev/urandom >{world.uploads()}/big")
     script = f"mkdir -p {small}; mount -t tmpfs -o size=1m tmpfs {small}"
-    local_cluster.run_on_node("node-2", ["sh", "-ec", script])
+    cluster.run_on_node("node-2", ["sh", "-ec", script])
     try:
         assert "No space left" in plugin("move", name, "--to", "node-2", status=1).stderr
     finally:
-        local_cluster.run_on_node("node-2", ["umount", "-l", small])
+        cluster.run_on_node("node-2", ["umount", "-l", small])
     world.keeps_pod(name, uid, seconds=1)
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.disruptive
 
 
 def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
-    world, disks, local_cluster
+    world, disks, cluster
 ):
     node = disks.nodes[0]
     world.profile(node=node)
@@ -22,7 +22,7 @@ def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
         world.kube.delete("UserRuntime", deleted)
         eventually(lambda: world.pod(deleted) is None)
         world.exec(kept, f"touch {world.uploads('8')}/f")
-        audit = Audit(local_cluster.audit_log)
+        audit = Audit(cluster.audit_log)
     assert disks.run(node, f"cat {world.uploads('7')}/f") == "kept"
     eventually(lambda: world.kube.get("RuntimeProfile", world.id)["status"]["runtimes"] == 1)
     world.keeps_pod(kept, uid)
@@ -64,9 +64,9 @@ def test_a_dead_node_keeps_its_pod_and_an_unmounted_disk_starts_nothing(world, l
     wait_for_our_pods(world.kube)
 
 
-def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world, local_cluster):
+def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world, cluster):
     def on_node(script):
-        local_cluster.run_on_node("node-1", ["sh", "-ec", script])
+        cluster.run_on_node("node-1", ["sh", "-ec", script])
 
     world.profile(node="node-1")
     full, hung = f"{world.root}/uploads", f"{world.root}/frozen"
@@ -78,7 +78,7 @@ def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world
     # A FUSE mount whose server never answers: every call beneath it blocks.
     mount = f"mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other hung {hung}"
     script = f"exec 3<>/dev/fuse; {mount}; echo mounted; read -r _ || :"
-    command = local_cluster.node_command("node-1", ["sh", "-ec", script])
+    command = cluster.node_command("node-1", ["sh", "-ec", script])
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout.readline() == b"mounted\n"
         world.profile(f"{world.id}-hung", node="node-1", mounts=[world.own_mount("frozen")])

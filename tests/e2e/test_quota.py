@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support.backend import accepted_profile
+from tests.support.host import host_roots, template_for_our_uid
 from tests.support.kube import condition
 from tests.support.waiting import eventually
 from tests.support.world import in_seconds
@@ -14,11 +15,11 @@ NODE = "node-1"
 
 
 @pytest.fixture
-def small_disk(world, local_cluster):
+def small_disk(world, cluster):
     script = f"mkdir -p {world.root}; mount -t tmpfs -o size=256m,mode=755 tmpfs {world.root}"
-    local_cluster.run_on_node(NODE, ["sh", "-ec", script])
+    cluster.run_on_node(NODE, ["sh", "-ec", script])
     yield
-    local_cluster.run_on_node(NODE, ["umount", "-l", world.root])
+    cluster.run_on_node(NODE, ["umount", "-l", world.root])
 
 
 def in_background(world, name, script):
@@ -56,7 +57,8 @@ def test_a_user_is_warned_first_and_an_override_gives_more(world, small_disk, pl
     world.profile(node=NODE, quota={"disk": "20Mi", "overrides": overrides})
     pods = {label: world.start(label) for label in "78"}
     for label, megabytes in (("7", 18), ("8", 50)):
-        world.exec(world.user(label), f"head -c {megabytes}m /dev/zero >{world.uploads(label)}/f")
+        # At once: a figure taken just before the end of a slow write would be close enough to stay.
+        world.exec(world.user(label), f"fallocate -l {megabytes * 2**20} {world.uploads(label)}/f")
     assert "of 20Mi is used" in world.reason(world.user("7"), "NearQuota", "WithinQuota")
     expected = {"used": "50Mi", "limit": "100Mi"}
     eventually(lambda: world.status(world.user("8")).get("disk") == expected)
@@ -99,9 +101,9 @@ def test_a_path_keeps_its_meaning_while_it_holds_users_even_under_a_new_profile(
     world.reason(world.id, "Valid", of="RuntimeProfile")
 
 
-def test_a_backend_on_the_node_saves_no_artifact_for_a_user_over_the_quota(world, local_cluster):
-    accepted_profile(world, node=NODE, quota={"disk": "1Mi"})
-    roots = {"/opt/mao-data": local_cluster.data_directory(NODE)}
+def test_a_backend_on_the_node_saves_no_artifact_for_a_user_over_the_quota(world, cluster):
+    accepted_profile(world, node=NODE, quota={"disk": "1Mi"}, template=template_for_our_uid())
+    roots = host_roots(cluster, world, NODE)
     with BlockingClient(kubeconfig=world.kube.kubeconfig, host_roots=roots) as client:
         client.save_artifact(world.user(), bytes(2 * 2**20), profile=world.id)
         with pytest.raises(errors.OverQuota, match="a quota of 1Mi"):

@@ -24,8 +24,8 @@ def world(kube):
 
 
 @pytest.fixture(scope="module")
-def nginx(world, local_cluster):
-    with closing(Nginx(world, local_cluster)) as nginx:
+def nginx(world, cluster):
+    with closing(Nginx(world, cluster)) as nginx:
         yield nginx
 
 
