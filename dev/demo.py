@@ -109,7 +109,9 @@ def show_drift(demo: Demo) -> None:
     demo.kubectl("patch", "runtimeprofile", "default", "--type=json", "-p", patch)
     demo.kubectl("wait", "--for=condition=UpToDate", TIMEOUT, "runtimeprofile/default")
     require(before.isdisjoint(demo.pods()), "replacing the pods")
-    events = ("get", "events", "--field-selector=involvedObject.kind=UserRuntime")
+    # By reason: on a slow machine, a pod that was cleared too late has an Event as well.
+    selector = "involvedObject.kind=UserRuntime,reason=ProfileChanged"
+    events = ("get", "events", f"--field-selector={selector}")
     demo.kubectl(*events, expect="mount notes added")
     require(len(demo.quietly(*events, "-oname").split()) == len(RUNTIMES), "one Event each")
 
