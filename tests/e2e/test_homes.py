@@ -157,6 +157,8 @@ def test_a_node_with_an_empty_share_gets_no_new_user_until_it_is_synced(world, d
         {"path": share, "from": filled, "to": empty}
     ]
     assert disks.run(empty, f"cat {share}/link/version") == "1"
+    for node in {node["metadata"]["name"] for node in world.kube.list("Node")} - {filled, empty}:
+        plugin("share", "sync", "--node", node)  # kind's control plane has an agent too
     assert findings(plugin, world, "shares") == []
     world.edit_profile(template={"spec": {"nodeSelector": {"kubernetes.io/hostname": empty}}})
     world.start("new")
