@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from tests.support.audit import Audit
+from tests.support.backend import accepted_profile
+from tests.support.kube import condition
 from tests.support.system import stopped, wait_for_our_pods
 from tests.support.waiting import consistently, eventually
 
@@ -30,7 +32,11 @@ def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
 
 
 def test_no_agent_means_no_start_and_a_late_one_starts_the_pod_afresh(world):
-    world.profile()
+    accepted_profile(world)
+    # An agent that stops before it has searched the profile's paths holds up every new user.
+    eventually(
+        lambda: not condition(world.kube.get("RuntimeProfile", world.id), "DataNodesReported")
+    )
     with stopped(world.kube, "agent"):
         name = world.runtime()
         assert "check that one runs on" in world.reason(name, "WaitingForNodeAgent")
