@@ -79,7 +79,12 @@ def test_helm_with_other_roots_and_namespaces_then_an_upgrade_and_an_uninstall(e
     shell(kube, "team-b", 'cd "$MAO_UPLOAD_DIR/7" && touch $(seq 2000)')
     release.install("--wait", **values, agent={"usage": {"filesPerSecond": 1}})
     start(kube, "8", "team-a")
-    (agent,) = kube.list("Pod", "platform", labelSelector="app.kubernetes.io/component=agent")
+    (agent,) = kube.list(
+        "Pod",
+        "platform",
+        labelSelector="app.kubernetes.io/component=agent",
+        fieldSelector="spec.nodeName=node-1",
+    )
     path = kube.path("Pod", f"{agent['metadata']['name']}:8080", "platform")
     metrics = kube.kubectl("get", f"--raw={path}/proxy/metrics").stdout
     assert "userruntime_disk_free_bytes" in metrics
