@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import pytest
 
-from dev.cluster import cluster_in
 from tests.support.backend import accepted_profile
 from tests.support.registry import Registry
 from tests.support.waiting import eventually
@@ -14,8 +13,8 @@ from userruntime import Client
 
 
 @pytest.fixture
-def registry(world, disks):
-    return Registry(world, cluster_in(world.kube.kubeconfig.parent, None), disks.nodes[0])
+def registry(world, cluster, disks):
+    return Registry(world, cluster, disks.nodes[0])
 
 
 def beating(world, **container):

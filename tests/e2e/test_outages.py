@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from tests.support.audit import Audit
+from tests.support.backend import accepted_profile
+from tests.support.kube import condition
 from tests.support.system import stopped, wait_for_our_pods
 from tests.support.waiting import consistently, eventually
 
@@ -12,7 +14,7 @@ pytestmark = pytest.mark.disruptive
 
 
 def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
-    world, disks, local_cluster
+    world, disks, cluster
 ):
     node = disks.nodes[0]
     world.profile(node=node)
@@ -22,7 +24,7 @@ def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
         world.kube.delete("UserRuntime", deleted)
         eventually(lambda: world.pod(deleted) is None)
         world.exec(kept, f"touch {world.uploads('8')}/f")
-        audit = Audit(local_cluster.audit_log)
+        audit = Audit(cluster.audit_log)
     assert disks.run(node, f"cat {world.uploads('7')}/f") == "kept"
     eventually(lambda: world.kube.get("RuntimeProfile", world.id)["status"]["runtimes"] == 1)
     world.keeps_pod(kept, uid)
@@ -30,7 +32,11 @@ def test_a_runtime_deleted_while_we_are_down_goes_and_our_return_writes_nothing(
 
 
 def test_no_agent_means_no_start_and_a_late_one_starts_the_pod_afresh(world):
-    world.profile()
+    accepted_profile(world)
+    # An agent that stops before it has searched the profile's paths holds up every new user.
+    eventually(
+        lambda: not condition(world.kube.get("RuntimeProfile", world.id), "DataNodesReported")
+    )
     with stopped(world.kube, "agent"):
         name = world.runtime()
         assert "check that one runs on" in world.reason(name, "WaitingForNodeAgent")
@@ -68,9 +74,9 @@ def test_a_dead_node_keeps_its_pod_and_an_unmounted_disk_starts_nothing(world, l
     wait_for_our_pods(world.kube)
 
 
-def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world, local_cluster):
+def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world, cluster):
     def on_node(script):
-        local_cluster.run_on_node("node-1", ["sh", "-ec", script])
+        cluster.run_on_node("node-1", ["sh", "-ec", script])
 
     world.profile(node="node-1")
     full, hung = f"{world.root}/uploads", f"{world.root}/frozen"
@@ -82,7 +88,7 @@ def test_a_full_disk_does_not_stop_a_user_and_a_hung_one_stops_nobody_else(world
     # A FUSE mount whose server never answers: every call beneath it blocks.
     mount = f"mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other hung {hung}"
     script = f"exec 3<>/dev/fuse; {mount}; echo mounted; read -r _ || :"
-    command = local_cluster.node_command("node-1", ["sh", "-ec", script])
+    command = cluster.node_command("node-1", ["sh", "-ec", script])
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout.readline() == b"mounted\n"
         world.profile(f"{world.id}-hung", node="node-1", mounts=[world.own_mount("frozen")])

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from userruntime.api.names import CLEARANCE_VOLUME
 from userruntime.api.schema import MESSAGE_LIMIT, Json
 
 WARNINGS = "type=Warning,source=kubelet"
@@ -23,8 +22,8 @@ class PodWarning(NamedTuple):
 def read_warning(event: Json) -> PodWarning:
     metadata, pod = event["metadata"], event["involvedObject"]
     reason, message = event.get("reason"), event.get("message", "")
-    # The node agent explains a missing clearance, and the kubelet's time-out names no cause.
-    is_vague = CLEARANCE_VOLUME in message or "timed out waiting" in message
+    # The node agent explains a missing host path, and the kubelet's time-out names no cause.
+    is_vague = "hostPath type check failed" in message or "timed out waiting" in message
     is_cause = reason in _SETUP_FAILURES and not is_vague
     return PodWarning(
         metadata["uid"],
