@@ -220,8 +220,7 @@ def test_a_holder_who_is_cut_off_never_believes_that_the_hold_lasted(
             BlockingClient(kubeconfig=through_proxy, hold_seconds=1) as own,
             own.ensure(runtime.user).hold(),
         ):
-            proxy.fault = lambda _: "drop"
-            proxy.cut_watches()
+            proxy.fault, proxy.stalled = lambda _: "drop", True
             world.annotate(runtime.name, "restart-at", "1")
             world.ready(runtime.name, other_than=runtime.pod_uid)
 

@@ -28,7 +28,8 @@ class WorkQueue(Generic[K]):
         self._lanes: list[OrderedDict[K, None]] = [OrderedDict() for _ in Priority]
         self._dirty: dict[K, Priority] = {}
         self._processing: set[K] = set()
-        self._timers: dict[K, asyncio.TimerHandle] = {}
+        # With the time, because uvloop's handle for a timer that is due at once has none.
+        self._timers: dict[K, tuple[float, asyncio.Handle]] = {}
         self._not_empty = asyncio.Event()
 
     def __len__(self) -> int:
@@ -48,9 +49,9 @@ class WorkQueue(Generic[K]):
         """A key has one timer, the earliest. Handing the key out cancels it."""
         loop = asyncio.get_running_loop()
         due_at = loop.time() + min(delay, _LONGEST_DELAY_SECONDS)
-        if key not in self._timers or due_at < self._timers[key].when():
+        if key not in self._timers or due_at < self._timers[key][0]:
             self._cancel_timer(key)
-            self._timers[key] = loop.call_at(due_at, self.add, key, priority)
+            self._timers[key] = due_at, loop.call_at(due_at, self.add, key, priority)
 
     def discard(self, key: K) -> None:
         self._cancel_timer(key)
@@ -79,7 +80,7 @@ class WorkQueue(Generic[K]):
 
     def _cancel_timer(self, key: K) -> None:
         if timer := self._timers.pop(key, None):
-            timer.cancel()
+            timer[1].cancel()
 
 
 class Backoff:

@@ -116,7 +116,7 @@ def test_an_upload_whose_sender_falls_silent_ends_and_leaves_nothing(data):
 
 
 def test_our_hidden_names_cannot_be_uploaded(data):
-    assert "reserved" in put(data, [f"{uploads.OUR_PREFIX}upload-1", "a"])["error"]
+    assert "reserved" in put(data, [f"{uploads.OUR_FILE_PREFIX}upload-1", "a"])["error"]
 
 
 def test_a_read_only_root_that_is_missing_or_a_link_is_a_problem(data):

@@ -1,6 +1,8 @@
 import asyncio
 from contextlib import suppress
 
+import uvloop
+
 from userruntime.manager.queue import Backoff, Priority, WorkQueue
 
 
@@ -67,3 +69,13 @@ def test_back_off_doubles_to_a_limit_that_grows_with_the_number_of_failing_keys(
     for key in range(1999):
         backoff.next_delay(key)
     assert max(backoff.next_delay("a") for _ in range(10)) == 100
+
+
+def test_on_uvloop_a_timer_can_follow_one_that_is_due_at_once():
+    async def add_twice():
+        queue = WorkQueue()
+        queue.add_after("key", 0)
+        queue.add_after("key", 60)
+        return await drain(queue)
+
+    assert uvloop.run(add_twice()) == ["key"]
