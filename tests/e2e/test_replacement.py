@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support.waiting import consistently
+from tests.support.waiting import consistently, eventually
 from tests.support.world import in_seconds, template
 
 
@@ -52,7 +52,7 @@ def test_a_held_runtime_keeps_its_pod_until_the_hold_ends_unless_access_goes(wor
     world.profile(mounts=world.mounts(world.own_mount("notes")))
     name, uid = world.start(annotations={"userruntime.dev/busy-until": in_seconds(3600)})
     world.edit_profile(template=template(image="busybox:alt"))
-    assert "waits for its hold" in world.reason(name, "ProfileChanged", "UpToDate")
+    eventually(lambda: "waits for its hold" in world.reason(name, "ProfileChanged", "UpToDate"))
     world.rollout("Held")
     world.keeps_pod(name, uid)
     world.annotate(name, "busy-until", in_seconds(1))
@@ -80,29 +80,25 @@ def test_an_idle_runtime_stops_and_wakes_with_its_files(world):
     assert world.events(name) == []
 
 
-BAD_EDITS = {
+def test_a_first_image_that_cannot_be_pulled_is_named(world):
     # With this policy the kubelet asks no registry, so the test sends nothing anywhere.
-    "ImagePullFailed": template(image="missing:1", imagePullPolicy="Never"),
-    "CrashLoop": template(command=["sh", "-c", "sleep 1; echo my last words; exit 3"]),
-}
+    world.profile(template=template(image="missing:1", imagePullPolicy="Never"))
+    assert "missing:1" in world.reason(world.runtime(), "ImagePullFailed")
 
 
-@pytest.mark.parametrize("reason", BAD_EDITS)
-def test_a_bad_edit_stops_at_the_budget_and_a_revert_heals(world, reason):
-    world.profile(rollout={"maxUnavailable": 1, "minReadySeconds": 10})
+def test_a_bad_edit_with_no_way_back_stops_at_the_budget_and_a_revert_heals(world):
+    command = ["sh", "-c", '[ "$KEY" ] && exec sleep infinity; sleep 1; echo my last words; exit 3']
+    good = template(command=command, env=[{"name": "KEY", "value": "never restored"}])
+    world.profile(template=good, rollout={"maxUnavailable": 1, "minReadySeconds": 10})
     first, *others = names = [world.runtime(label) for label in "abc"]
     uids = [world.ready(name) for name in names]
-    world.edit_profile(template=BAD_EDITS[reason])
+    world.edit_profile(template=template(command=command))
     assert first in world.rollout("Halted")
-    message = world.reason(first, reason)
-    if reason == "CrashLoop":
-        assert "exited with code 3" in message
-        assert world.status(first)["lastExit"]["message"] == "my last words"
-    else:
-        assert "missing:1" in message
+    assert "exited with code 3" in world.reason(first, "CrashLoop")
+    assert world.status(first)["lastExit"]["message"] == "my last words"
     consistently(lambda: [world.pod_uid(name) for name in others] == uids[1:], seconds=4)
 
-    world.edit_profile(template=template(), rollout={"minReadySeconds": 0})
+    world.edit_profile(template=good, rollout={"minReadySeconds": 0})
     world.ready(first)
     world.rollout("Complete")
     assert [world.pod_uid(name) for name in others] == uids[1:]
