@@ -67,7 +67,7 @@ soak: setup ## Run 300 random faults over 40 runtimes on two nodes [SEED=1]
 guards: setup ## Switch each safety guard off in a copy, and see a test fail
 	@$(BIN)/python -m dev.guards
 
-bench: setup ## Time us and the alternatives, for about 45 minutes [BENCH="--help"]
+bench: setup ## Time us and the alternatives, for over an hour [BENCH="--help"]
 	@$(BIN)/python -m dev.bench $(BENCH)
 
 cluster-up: setup ## Start a test cluster [NODES=2] [CLUSTER=kind|local] [CLUSTER_DIR=.cluster]

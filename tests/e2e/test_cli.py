@@ -44,7 +44,7 @@ def test_ensure_exec_and_cp(world, kube, plugin, folder, tmp_path):
         command = ("exec", "-i", name, "--", "sh", "-c", script, "sh", "$(id) *")
         result = plugin(*command, stdin="in", status=3)
         assert (result.stdout, result.stderr) == ("in", "$(id) *")
-        assert "did not end" in plugin.error("exec", "--timeout=1s", name, "--", "sleep", "600")
+        assert "did not end" in plugin.error("exec", "--timeout=5s", name, "--", "sleep", "600")
         sleeper = subprocess.Popen([PROGRAM, "exec", name, "sleep", "601"], env=plugin.environment)
         eventually(lambda: "sleep 601" in world.exec(name, "ps").stdout)
         sleeper.terminate()

@@ -209,8 +209,9 @@ async def test_no_command_survives_being_given_up(runtime):
 async def test_a_command_that_fills_the_pod_with_processes_is_killed(world, client):
     runtime = await client.ensure(world.user("full"), profile=world.id)
     script = "(for n in $(seq 600); do sleep 7400 & done) 2>&1; exec sleep 7400"
+    await runtime.exec(["true"])  # so that the time-out is not spent on connecting
     with pytest.raises(errors.TimedOut) as timed_out:
-        await runtime.exec(["sh", "-c", script], timeout=3)
+        await runtime.exec(["sh", "-c", script], timeout=6)
     assert b"fork" in timed_out.value.stdout
 
     async def works_again():

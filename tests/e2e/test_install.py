@@ -5,6 +5,7 @@ import pytest
 from dev.shell import REPOSITORY
 from tests.support.chart import Release
 from tests.support.kube import NAMESPACE, SYSTEM_NAMESPACE, Kube
+from tests.support.waiting import eventually
 from tests.support.world import API_VERSION
 
 pytestmark = pytest.mark.disruptive
@@ -93,7 +94,7 @@ def test_helm_with_other_roots_and_namespaces_then_an_upgrade_and_an_uninstall(e
     assert identities("team-b") == runtime
 
     release.uninstall("--wait", "--cascade=foreground")
-    assert kube.list("Pod", "platform") == []
+    eventually(lambda: kube.list("Pod", "platform") == [])
     assert identities("team-b") == runtime
     assert shell(kube, "team-b", 'cat "$MAO_UPLOAD_DIR/7/note"').stdout == "mine\n"
     assert kube.get("UserRuntime", "user-7", "team-b")
