@@ -18,6 +18,7 @@ from tests.support.waiting import eventually
 from tests.support.world import in_seconds, template
 from userruntime import BlockingClient, Client, errors, runtime_name
 from userruntime.api.names import BUSY_UNTIL, LAST_ACTIVE
+from userruntime.kube.api import Api, ApiError
 from userruntime.kube.follow import follow
 from userruntime.kube.resources import RUNTIMES
 
@@ -205,7 +206,7 @@ async def test_a_held_runtime_is_usable_while_a_restart_waits(world, client):
     assert (await client.runtime(name)).pod_uid == uid
 
 
-async def test_a_watch_that_cannot_resume_reads_afresh_and_ends_with_the_object(world, client):
+async def test_a_watch_that_cannot_resume_reads_again_and_ends_with_the_object(world, client):
     name = world.runtime()
     body = world.kube.get("UserRuntime", name)
     body["metadata"]["resourceVersion"] = "1"
@@ -215,6 +216,24 @@ async def test_a_watch_that_cannot_resume_reads_afresh_and_ends_with_the_object(
             if state["spec"]["suspend"]:
                 world.kube.delete("UserRuntime", name)
     eventually(lambda: world.kube.get("UserRuntime", name) is None)
+
+
+async def test_a_quiet_object_is_watched_although_its_version_has_expired(world, client):
+    name, versions = world.runtime(suspend=True), []
+    world.reason(name, "Suspended")
+
+    async def expire(request, send):
+        if "watch" in request.url.query:
+            versions.append(request.url.query["resourceVersion"])
+            if versions[-1]:
+                raise ApiError(410, "too old resource version")
+        return await send(request)
+
+    async with Api(client.api.credentials, middlewares=[expire]) as api, asyncio.timeout(60):
+        async for _ in follow(api, RUNTIMES, world.kube.get("UserRuntime", name)):
+            if "" in versions:
+                world.kube.delete("UserRuntime", name)
+    assert versions[-1] == ""
 
 
 async def test_cluster_errors_name_their_cause(kubeconfig, tmp_path):

@@ -40,6 +40,7 @@ class Witness(_Server):
         self.name, self._tls = name, None
         self.refuse = lambda call: None
         """May return a status and headers."""
+        self.body = None
         if authority:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._tls.load_cert_chain(
@@ -79,6 +80,7 @@ class _Describe(_Handler):
         status, headers = self.server.refuse(call) or (200, {})
         # `kubectl version` prints gitCommit, whatever it holds.
         body = json.dumps({"gitVersion": "v1.34.0", "gitCommit": json.dumps(call)}).encode()
+        body = body if self.server.body is None else self.server.body
         self.send_response(status)
         for header in {"Content-Type": "application/json", **headers}.items():
             self.send_header(*header)

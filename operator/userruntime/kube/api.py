@@ -37,10 +37,9 @@ class ApiError(Exception):
 
     @classmethod
     async def from_response(cls, response: aiohttp.ClientResponse) -> Self:
-        if response.content_type == "application/json":
-            status = await response.json(loads=orjson.loads)
-            return cls(response.status, status.get("message") or str(response.reason))
-        return cls(response.status, (await response.text()).strip() or str(response.reason))
+        status = await _read_object(response)
+        message = status.get("message") if status else await response.text(errors="replace")
+        return cls(response.status, str(message or "").strip() or str(response.reason))
 
     @property
     def is_stale(self) -> bool:
@@ -51,6 +50,19 @@ class ApiError(Exception):
 # A request that failed in one of these ways may still have taken effect.
 TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
 REQUEST_ERRORS = (ApiError, *TRANSPORT_ERRORS)
+
+
+async def _read_object(response: aiohttp.ClientResponse) -> Json | None:
+    try:
+        body = orjson.loads(await response.read())
+    except orjson.JSONDecodeError:
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _not_an_api_server(response: aiohttp.ClientResponse, answer: str) -> ApiError:
+    message = f"{response.url.origin()} answered with {answer}; is it an API server?"
+    return ApiError(HTTPStatus.BAD_GATEWAY, message)
 
 
 def retry_delay(retry_after: str, now: float) -> float:
@@ -146,6 +158,10 @@ class Api:
             if login.authorization:
                 request.headers["Authorization"] = login.authorization
             response = await send(request)
+            if HTTPStatus.MULTIPLE_CHOICES <= response.status < HTTPStatus.BAD_REQUEST:
+                response.close()  # if aiohttp followed it, our token would go there too
+                target = response.headers.get("Location", "").partition("?")[0]
+                raise _not_an_api_server(response, f"a redirect to {target}")
             if response.status != HTTPStatus.UNAUTHORIZED:
                 return response
             error = await ApiError.from_response(response)
@@ -171,7 +187,8 @@ class Api:
                 method, url, data=data, params=params, headers=headers
             ) as response:
                 if response.ok:
-                    result: Json = orjson.loads(await response.read())
+                    if (result := await _read_object(response)) is None:
+                        raise _not_an_api_server(response, response.content_type)
                     return result
                 error = await ApiError.from_response(response)
             if error.code != HTTPStatus.TOO_MANY_REQUESTS or attempt == _THROTTLED_ATTEMPTS:

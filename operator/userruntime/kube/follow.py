@@ -38,16 +38,22 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
     metadata = body["metadata"]
     path = resource.path(metadata.get("namespace"), metadata["name"])
     yield body
+    expired = None
     while True:
+        # An object that has been quiet for long has a version too old to watch from.
+        version = body["metadata"]["resourceVersion"]
+        watch = _events(api, resource, metadata, "" if version == expired else version)
         try:
-            async with aclosing(_events(api, resource, body["metadata"])) as events:
+            async with aclosing(watch) as events:
                 async for event in events:
-                    if event["type"] == "DELETED":
-                        return
                     body = event["object"]
+                    if event["type"] == "DELETED" or body["metadata"]["uid"] != metadata["uid"]:
+                        return
                     yield body
         except REQUEST_ERRORS as error:
             _raise_if_lasting(error)
+            if isinstance(error, ApiError) and error.code == HTTPStatus.GONE:
+                expired = version
             await asyncio.sleep(_RETRY_SECONDS)
         # Reading it again is as cheap as resuming, and works however long the gap was.
         try:
@@ -61,11 +67,14 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
         yield body
 
 
-async def _events(api: Api, resource: Resource, metadata: Json) -> AsyncGenerator[Json, None]:
+async def _events(
+    api: Api, resource: Resource, metadata: Json, version: str
+) -> AsyncGenerator[Json, None]:
+    """With no version, the first event has the present state."""
     params = {
         "watch": "true",
         "fieldSelector": f"metadata.name={metadata['name']}",
-        "resourceVersion": metadata["resourceVersion"],
+        "resourceVersion": version,
         "timeoutSeconds": str(_RENEW_SECONDS),
     }
     url = api.credentials.server + resource.path(metadata.get("namespace"))

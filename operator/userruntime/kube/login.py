@@ -93,15 +93,15 @@ def _bearer(token: str) -> str:
 
 
 def _id_token(provider: AuthProvider) -> str:
-    """Renewing it would use up the refresh token, which kubectl has yet to use."""
+    """The stored token. We never renew it, since that would use up kubectl's refresh token."""
     token = provider.config.get("id-token", "")
     with suppress(ValueError, LookupError, TypeError):
         claims = orjson.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         if claims["exp"] > time.time():
             return token
     raise ValueError(
-        "the id-token is missing or has expired; run `kubectl version` to renew it,"
-        " or change to a login helper such as kubelogin"
+        "the id-token is missing or has expired; run `kubectl version` to renew it and start"
+        " again, or change to a login helper such as kubelogin"
     )
 
 

@@ -11,7 +11,7 @@ from dev.cluster.pki import Authority
 from dev.shell import run
 from tests.support.logins import Tunnel, Witness, as_both, as_kubectl, as_us, encoded
 from userruntime.errors import ClusterError
-from userruntime.kube.api import retry_delay
+from userruntime.kube.api import ApiError, retry_delay
 from userruntime.kube.proxy import choose_proxy
 
 STAGING = {"cluster": "staging", "authorization": "Bearer secret"}
@@ -194,3 +194,23 @@ async def test_a_date_in_retry_after_is_obeyed(kubeconfig, staging):
 )
 def test_retry_after_gives_a_short_delay(header, seconds):
     assert retry_delay(header, now=100) == seconds
+
+
+async def test_no_redirect_is_followed_with_our_token(kubeconfig, staging, nowhere):
+    before = len(nowhere.calls)
+    staging.refuse = lambda _: (302, {"Location": f"{nowhere.url}/login?state=private"})
+    with pytest.raises(ApiError, match=f"a redirect to {nowhere.url}/login; is it an API server"):
+        await as_us(kubeconfig())
+    assert len(nowhere.calls) == before
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "words"),
+    [(200, b"<html>", "is it an API server"), (200, b"[]", "is it an"), (503, b"", "Unavailable")],
+)
+async def test_an_answer_that_is_no_object_is_an_api_error(
+    kubeconfig, staging, status, body, words
+):
+    staging.refuse, staging.body = lambda _: (status, {}), body
+    with pytest.raises(ApiError, match=words):
+        await as_us(kubeconfig())
