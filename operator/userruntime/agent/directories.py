@@ -61,13 +61,24 @@ def prepare(
         raise Refusal(
             Reason.DATA_MISSING,
             f"the user has run before, but none of their directories is on this node; restore"
-            f" {min(known or own)}, or create it to start them with no data",
+            f" {min(own & known or known or own)}, or create it to start them with no data",
         )
+    for mount in filter(_holds_lasting_data, missing):
+        if (path := mount.user_directory) and path in known and not _exists(roots, path):
+            message = f"{path} was here, and has gone; restore it, or create it to go on without"
+            raise Refusal(Reason.DATA_MISSING, message)
 
     for mount in mounts:
         _prepare_one(roots.holding(mount.host_mount.host_path), mount, identity)
     if history and not own <= known:
         _remember(history, own - known)
+
+
+def _holds_lasting_data(mount: PlannedMount) -> bool:
+    """Admins clear out temporary files, and a workspace goes with its chat."""
+    host_mount = mount.host_mount
+    is_temporary = host_mount.mount_path in ("/tmp", "/var/tmp") or host_mount.is_workspace
+    return not (is_temporary or host_mount.read_only)
 
 
 def provide_subdirectories(roots: Roots, needed: Iterable[Subdirectory], identity: RunAs) -> None:

@@ -5,11 +5,11 @@ and so one owner. If only literals lie beneath a mounted path, and only beneath 
 then no mount contains another user's directory and nobody can swap a mount's source for a link.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import product
 
 from userruntime.api.profile import AcceptedPath, MountLayout
-from userruntime.mounts.paths import ANY, Pattern, Segment, parse_pattern, show, split
+from userruntime.mounts.paths import ANY, Pattern, Segment, parse_pattern, show, split, up_to_user
 
 
 def find_conflict(ours: MountLayout, theirs: MountLayout) -> str | None:
@@ -45,6 +45,25 @@ def find_reuse(layout: MountLayout, user_paths: Iterable[str]) -> str | None:
         if conflict := find_conflict(layout.model_copy(update={"paths": others}), before):
             return f"{path} still holds users' directories; move them away first ({conflict})"
     return None
+
+
+def find_empty_start(old: MountLayout, new: MountLayout, user_paths: Collection[str]) -> str | None:
+    """How an edit, such as a typo in a path, would give users empty directories for their own."""
+    before, after = _writable_user_paths(old), _writable_user_paths(new)
+    left = (before - after).intersection(user_paths)
+    empty = (after - before).difference(user_paths)
+    if not (left and empty):
+        return None
+    return (
+        f"{min(left)} holds users' directories, and they would start empty in {min(empty)}; move"
+        " the directories there first or, to leave them behind, remove the old path in one edit"
+        " and add the new one in the next"
+    )
+
+
+def _writable_user_paths(layout: MountLayout) -> set[str]:
+    patterns = (parse_pattern(mounted.path) for mounted in layout.paths if mounted.writable)
+    return {show(own) for own in map(up_to_user, patterns) if own}
 
 
 def exposes(path: str, own: Mapping[str, str | None], layout: MountLayout) -> bool:

@@ -19,7 +19,7 @@ from userruntime.api.schema import Json
 from userruntime.api.settings import Settings
 from userruntime.mounts import paths
 from userruntime.mounts.object_names import PLACEHOLDER, find_name_conflict, qualified_names
-from userruntime.mounts.overlap import find_conflict, find_reuse
+from userruntime.mounts.overlap import find_conflict, find_empty_start, find_reuse
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,9 +64,12 @@ def validate_profiles(
     by_age = sorted(profiles, key=lambda p: (p.metadata.creation_timestamp, p.metadata.name))
     valid, problems = {}, {}
     candidates = list(map(assume_valid, by_age))
-    for candidate in candidates:
-        if problem := _find_problem(candidate, settings) or find_reuse(
-            candidate.layout, user_paths
+    for profile, candidate in zip(by_age, candidates, strict=True):
+        layout = candidate.layout
+        if problem := (
+            _find_problem(candidate, settings)
+            or find_reuse(layout, user_paths)
+            or find_empty_start(profile.status.accepted or layout, layout, user_paths)
         ):
             problems[candidate.name] = problem
         else:

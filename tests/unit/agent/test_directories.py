@@ -25,15 +25,15 @@ UID, GID = (1000, 1001) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
 
 class Disk:
     def __init__(self, path):
-        self.data, self.code, self.memory = path / "data-0", path / "read-only-0", path / "memory"
-        for directory in (self.data, self.code, self.memory):
+        self.data, self.code, self.state = path / "data-0", path / "read-only-0", path / "state"
+        for directory in (self.data, self.code, self.state):
             directory.mkdir()
-        self._roots = Roots(SETTINGS, path, self.memory)
+        self._roots = Roots(SETTINGS, path, self.state)
 
     def prepare(self, *mounts, expects_data=False, groups=()):
         plan = desired({"node": "n", "mounts": list(mounts or (UPLOADS, SHARE))}).mounts
         identity = RunAs(UID, GID, frozenset({GID, *groups}), overrides_permissions=False)
-        prepare(self._roots, plan, identity, history=self.memory / "7", expects_data=expects_data)
+        prepare(self._roots, plan, identity, history=self.state / "7", expects_data=expects_data)
 
     def refusal(self, *mounts, **options):
         before = self.listing()
@@ -43,7 +43,7 @@ class Disk:
         return raised.value.reason, raised.value.message
 
     def listing(self):
-        paths = (path for path in self.data.parent.rglob("*") if self.memory not in path.parents)
+        paths = (path for path in self.data.parent.rglob("*") if self.state not in path.parents)
         return {path: owner_and_mode(path) for path in paths if path.name != DATA_ROOT_MARKER}
 
 
@@ -139,11 +139,19 @@ def test_a_user_who_ran_before_must_have_a_directory_left(disk):
     assert disk.refusal(expects_data=True)[0] == "DataMissing"
     disk.prepare()
     disk.prepare(NOTES)  # other mounts, and the first directory is still there
-    (disk.data / "notes/7").rmdir()
-    disk.prepare(NOTES)
     for name in ("uploads/7", "notes/7"):
         (disk.data / name).rmdir()
     assert disk.refusal()[0] == "DataMissing"
+
+
+def test_one_lost_directory_among_several_is_not_made_again_unless_it_is_temporary(disk):
+    disk.prepare(UPLOADS, NOTES)
+    (disk.data / "notes/7").rmdir()
+    reason, message = disk.refusal(UPLOADS, NOTES)
+    assert (reason, message.split()[0]) == ("DataMissing", f"{DATA}/notes/7")
+    disk.prepare(UPLOADS)
+    disk.prepare(UPLOADS, {**NOTES, "mountPath": "/tmp"})
+    assert (disk.data / "notes/7").is_dir()
 
 
 @pytest.mark.parametrize(
@@ -172,7 +180,7 @@ def export():
         os.chmod(path, 0o755)
         disk = Disk(Path(path))
         disk.data.chmod(0o755)
-        disk.memory.chmod(0o777)
+        disk.state.chmod(0o777)
         yield disk
 
 

@@ -61,6 +61,29 @@ def test_a_path_that_holds_users_keeps_its_meaning(path, is_refused):
     assert ("still holds users' directories" in problems.get("default", "")) == is_refused
 
 
+@pytest.mark.parametrize(
+    ("paths", "held", "is_refused"),
+    [
+        (["upload/{user}"], ["uploads/{user}"], True),
+        (["v2/uploads/{user}/files"], ["uploads/{user}"], True),
+        (["upload/{user}"], [], False),
+        (["upload/{user}"], ["uploads/{user}", "upload/{user}"], False),
+        (["uploads/{user}", "notes/{user}"], ["uploads/{user}"], False),
+        (["uploads/{user}/files"], ["uploads/{user}"], False),
+        ([], ["uploads/{user}"], False),
+    ],
+)
+def test_no_edit_swaps_users_directories_for_empty_ones(paths, held, is_refused):
+    def with_paths(*paths):
+        mounts = [{"name": f"m{n}", "hostPath": f"{DATA}/{path}"} for n, path in enumerate(paths)]
+        return profile_body(mounts=mounts)
+
+    accepted = check(with_paths("uploads/{user}")).valid["default"].layout
+    edited = with_paths(*paths) | {"status": {"accepted": accepted.as_json()}}
+    problems = check(edited, user_paths=[f"{DATA}/{path}" for path in held]).invalid
+    assert ["would start empty" in problem for problem in problems.values()] == [True] * is_refused
+
+
 def test_a_sidecars_restart_rule_is_refused():
     sidecar = {"name": "log", "image": "x", "restartPolicy": "Always"}
     rule = {"restartPolicyRules": [{"action": "RestartAllContainers"}]}
