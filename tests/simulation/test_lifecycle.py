@@ -226,14 +226,16 @@ def test_a_profile_cannot_pin_a_user_away_from_their_data():
     assert (scene.reason("a", "UpToDate"), scene.uid("a")) == ("DataMissing", uid)
 
 
+@pytest.mark.parametrize(("grace", "wait"), [(10, 60), (90, 95)])
 @pytest.mark.parametrize("operator_restarts", [False, True])
-def test_on_shared_storage_a_force_deleted_pod_is_given_its_grace_period(operator_restarts):
-    scene = Scene("a", storage="Shared")
+def test_on_shared_storage_a_force_deleted_pod_is_given_time_to_end(operator_restarts, grace, wait):
+    pod = template({"terminationGracePeriodSeconds": grace})
+    scene = Scene("a", storage="Shared", template=pod)
     assert scene.objects["homes"] == {}
     scene.delete_pod("a", grace=0)
     if operator_restarts:
         scene.restart_operator()
-    scene.wait(14)
+    scene.wait(wait - 1)
     assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
     scene.wait(1)
     assert scene.reason("a") == "Running"

@@ -66,6 +66,16 @@ def test_on_shared_storage_no_pod_follows_one_that_was_lost_with_its_node(ending
     assert scene.uid("a")
 
 
+def test_on_shared_storage_a_node_that_still_seems_ready_gets_no_second_writer():
+    scene = Scene("a", storage="Shared")
+    scene.stuck.add("a")
+    scene.delete_pod("a", grace=0)
+    scene.wait(55)
+    scene.set_node("node-1", ready=False)
+    scene.wait(600)
+    assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
+
+
 def test_status_keeps_the_last_four_replacements_with_their_last_words():
     scene = Scene("a")
     for number in range(5):

@@ -12,6 +12,8 @@ from userruntime.reconcile.state import ObservedState
 
 # Added to the grace period: the kubelet needs time to notice a forced deletion, and to kill.
 _KILL_MARGIN_SECONDS = 5
+# Kubernetes calls a node ready for up to 55 s after it was cut off.
+_NODE_SILENCE_SECONDS = 60
 # A node that is still ready this long after a deletion has heard of it.
 _NODE_NOTICE_SECONDS = 120
 
@@ -43,17 +45,19 @@ def find_lost_pod(state: ObservedState) -> LostPod | None:
 
 
 def old_pod_killed_at(state: ObservedState, desired: DesiredPod) -> float:
-    """When a force-deleted pod's processes will have ended, on a node that works."""
+    """When a force-deleted pod's processes will have ended, or else its node is not ready."""
     if desired.profile.spec.storage == "NodeLocal" or desired.placement.node:
         return 0
     if deleted := state.deleted_pod:
         if deleted.pod.finished or deleted.pod.node is None:
             return 0
-        return deleted.at + deleted.pod.grace_seconds + _KILL_MARGIN_SECONDS
+        return deleted.at + max(
+            deleted.pod.grace_seconds + _KILL_MARGIN_SECONDS, _NODE_SILENCE_SECONDS
+        )
     last = state.runtime.status.replacement
     if last is None or last.completed_at is not None:
         return 0
-    return last.started_at + _seconds_to_kill(desired.profile)
+    return last.started_at + max(_seconds_to_kill(desired.profile), _NODE_SILENCE_SECONDS)
 
 
 def _seconds_to_kill(profile: ValidProfile | None) -> int:
