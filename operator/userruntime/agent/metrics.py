@@ -7,13 +7,14 @@ import operator
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
+from io import BufferedReader
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from userruntime.agent.roots import Roots
-from userruntime.agent.shares import summarize
+from userruntime.agent.shares import both_ends, summarize
 from userruntime.agent.threads import in_own_thread
 from userruntime.agent.usage import free_space, measure
 from userruntime.api.profile import RuntimeProfile
@@ -98,8 +99,12 @@ class DiskMetrics(Collector):
         self._set_each("shared_bytes", "What a shared mount takes up.", "path", usage.shared)
         self._set("usage_skipped_directories", "Unreadable or too deep to count.", usage.skipped)
 
+        def sample(file: BufferedReader) -> bytes:
+            pace()
+            return both_ends(file)
+
         patterns = replicated_shares(profiles, self._roots.settings)
-        shares = await in_own_thread(partial(summarize, self._roots, patterns, pace))
+        shares = await in_own_thread(partial(summarize, self._roots, patterns, sample))
         digests = {
             pattern: functools.reduce(operator.xor, (share.digest for share in found.values()), 0)
             for pattern, found in shares.items()

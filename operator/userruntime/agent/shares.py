@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from io import BufferedReader
 from typing import NamedTuple
 
 from userruntime.agent.roots import Roots
@@ -11,7 +12,6 @@ from userruntime.api.names import OUR_FILE_PREFIX
 from userruntime.files.walk import Found, closing_fd, open_beneath, skipping_errors, walk_tree
 from userruntime.mounts import paths
 
-# Of a larger file only the two ends are read.
 _SAMPLE_BYTES = 64 * 1024
 
 
@@ -30,28 +30,42 @@ def holds_a_file(roots: Roots, pattern: str, reserved: Collection[str]) -> bool:
     return any(next(_files(directory), None) for _, directory in directories)
 
 
+def whole_file(file: BufferedReader) -> bytes:
+    return hashlib.file_digest(file, "sha256").digest()
+
+
+def both_ends(file: BufferedReader) -> bytes:
+    """For a walk that is repeated all day, and so must not read every byte."""
+    head = file.read(_SAMPLE_BYTES)
+    file.seek(max(_SAMPLE_BYTES, file.seek(0, os.SEEK_END) - _SAMPLE_BYTES))
+    return head + file.read(_SAMPLE_BYTES)
+
+
 def summarize(
-    roots: Roots, patterns: Mapping[str, Collection[str]], pace: Callable[[], None] = lambda: None
+    roots: Roots, patterns: Mapping[str, Collection[str]], read: Callable[[BufferedReader], bytes]
 ) -> dict[str, dict[str, ShareSummary]]:
-    """By pattern, and then by each directory that matches it."""
+    """By pattern, and then by each directory that matches it. `read` sums up one file."""
     summaries = {}
     for pattern, reserved in patterns.items():
         roots.require_mounted(roots.holding(pattern))
         directories = roots.matching(paths.parse_pattern(pattern), reserved, lambda: None)
         summaries[pattern] = {
-            paths.join(names): _summarize(directory, names, pace)
+            paths.join(names): _summarize(directory, names, read)
             for names, directory in directories
         }
     return summaries
 
 
-def _summarize(directory: int, top: Sequence[str], pace: Callable[[], None]) -> ShareSummary:
+def _summarize(
+    directory: int, top: Sequence[str], read: Callable[[BufferedReader], bytes]
+) -> ShareSummary:
     digest, files, changed_at = 0, 0, os.fstat(directory).st_ctime
     for names, found in _files(directory):
-        pace()
         with skipping_errors(lambda: None):
             name = os.fsencode(paths.join([*top, *names]))
-            entry = b"\0".join([name, b"%d" % found.st_size, _sample(directory, names, found)])
+            entry = b"\0".join(
+                [name, b"%d" % found.st_size, _content(directory, (names, found), read)]
+            )
             digest ^= int.from_bytes(hashlib.sha256(entry).digest()[:6])  # in any order
             files, changed_at = files + 1, max(changed_at, found.st_ctime)
     return ShareSummary(digest, files, changed_at)
@@ -64,11 +78,11 @@ def _files(directory: int) -> Iterator[Found]:
             yield names, found
 
 
-def _sample(directory: int, names: Sequence[str], found: os.stat_result) -> bytes:
-    with closing_fd(open_beneath(directory, names[:-1])) as parent:
-        if stat.S_ISLNK(found.st_mode):
-            return os.readlink(os.fsencode(names[-1]), dir_fd=parent)
+def _content(directory: int, found: Found, read: Callable[[BufferedReader], bytes]) -> bytes:
+    (*parents, name), status = found
+    with closing_fd(open_beneath(directory, parents)) as parent:
+        if stat.S_ISLNK(status.st_mode):
+            return os.readlink(os.fsencode(name), dir_fd=parent)
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        with closing_fd(os.open(names[-1], flags, dir_fd=parent)) as file:
-            tail = max(_SAMPLE_BYTES, found.st_size - _SAMPLE_BYTES)
-            return os.pread(file, _SAMPLE_BYTES, 0) + os.pread(file, _SAMPLE_BYTES, tail)
+        with open(os.open(name, flags, dir_fd=parent), "rb") as file:
+            return read(file)

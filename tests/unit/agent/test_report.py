@@ -12,7 +12,7 @@ from userruntime.agent.data_node import DataNodeReconciler
 from userruntime.agent.report import DiskScan, next_report
 from userruntime.agent.roots import Roots
 from userruntime.agent.scans import RecordKeeper, UserScan
-from userruntime.agent.shares import holds_a_file, summarize
+from userruntime.agent.shares import both_ends, holds_a_file, summarize, whole_file
 from userruntime.api.data_node import DataNodeSpec, DataNodeStatus, NodeReport
 from userruntime.api.names import DISK_RECORD
 from userruntime.api.node import Node
@@ -169,20 +169,24 @@ def test_a_damaged_record_is_never_replaced(machines):
     assert record.read_text() == "{"
 
 
-def test_a_shares_digest_follows_its_files_and_not_their_times_or_empty_directories(machines):
+@pytest.mark.parametrize(("read", "changed_byte"), [(whole_file, 500_000), (both_ends, -1)])
+def test_a_shares_digest_follows_its_files_and_not_their_times_or_empty_directories(
+    machines, read, changed_byte
+):
     def digest(machine):
-        return summarize(machine.roots, {f"{DATA}/share": ()})[f"{DATA}/share"][
-            f"{DATA}/share"
-        ].digest
+        share = f"{DATA}/share"
+        return summarize(machine.roots, {share: ()}, read)[share][share].digest
 
+    content = bytearray(1_000_000)
     a, b, _ = machines
     for machine in (a, b):
         (machine.data / f"share/only-{machine.name}").mkdir(parents=True)
         assert not holds_a_file(machine.roots, f"{DATA}/share", ())
-        (machine.data / "share/version").write_text("1")
+        (machine.data / "share/version").write_bytes(content)
     os.utime(a.data / "share/version", (0, 0))
     assert digest(a) == digest(b) != 0
-    (b.data / "share/version").write_text("2")
+    content[changed_byte] = 1
+    (b.data / "share/version").write_bytes(content)
     assert digest(a) != digest(b)
 
 

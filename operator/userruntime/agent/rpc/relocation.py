@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from userruntime.agent.roots import Root, Roots
-from userruntime.agent.shares import summarize
+from userruntime.agent.shares import summarize, whole_file
 from userruntime.api.names import ASIDE_DIRECTORY, INCOMING_DIRECTORY, digest
 from userruntime.api.schema import Json
 from userruntime.files.walk import PARENT_MODE, open_beneath
@@ -116,7 +116,7 @@ class Relocation:
         """Each shared directory, by its host path."""
         return {
             path: summary._asdict()
-            for found in summarize(self._roots, patterns).values()
+            for found in summarize(self._roots, patterns, whole_file).values()
             for path, summary in found.items()
         }
 
