@@ -153,6 +153,16 @@ async def test_a_background_process_is_found_again_read_and_stopped(runtime, kub
         await runtime.start_process("../job", ["true"])
 
 
+async def test_the_output_of_a_runtimes_earlier_pods_is_removed_and_no_other(runtime):
+    await runtime.start_process("first", ["echo", "kept"])
+    top = "/tmp/.userruntime-processes"
+    await shell(runtime, f"cd {top}; cp -a * earlier; mkdir other; touch other/.of-another")
+    await runtime.start_process("second", ["true"])
+    left = {entry.name for entry in await runtime.list_dir(top)}
+    assert left & {"earlier", "other"} == {"other"}
+    assert {"first", "second"} <= (await runtime.list_processes()).keys()
+
+
 @on_one_image
 async def test_a_dev_server_is_reached_by_a_backend_and_by_kubectl(runtime, kubeconfig):
     page = os.urandom(1_000_000)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from userruntime.api.names import digest
 from userruntime.client import launch
 from userruntime.client.deadline import Deadline
 from userruntime.client.pod import Pod
@@ -23,7 +24,7 @@ class ProcessOutput(NamedTuple):
 
 
 async def start(pod: Pod, deadline: Deadline, name: str, words: Sequence[str]) -> None:
-    await _call(pod, deadline, "start", name, *words)
+    await _call(pod, deadline, "start", name, digest(f"{pod.namespace}/{pod.name}"), *words)
 
 
 async def list_all(pod: Pod, deadline: Deadline) -> dict[str, int | None]:

@@ -15,10 +15,19 @@ process_look() {
   [ ! -s "$ur_home/$ur_id.exit" ] || read -r ur_code <"$ur_home/$ur_id.exit"
 }
 
-# WORD... The connection is not used again, so the process has our group to itself.
+# RUNTIME. In a /tmp that outlives pods, what its earlier pods left would stay for ever.
+process_sweep() {
+  for ur_mark in "${ur_top%/*}"/*/".of-$1"; do
+    [ ! -e "$ur_mark" ] || [ "${ur_mark%/*}" = "$ur_top" ] || rm -rf "${ur_mark%/*}"
+  done
+}
+
+# RUNTIME WORD... The connection is not used again, so the process has our group to itself.
 process_start() {
   ! process_look || [ "$ur_code" ] || exit 85
-  mkdir -p "$ur_home" || exit
+  process_sweep "$1"
+  mkdir -p "$ur_home" && true >"$ur_top/.of-$1" || exit
+  shift
   # Of two callers at once, only one can create this.
   ur_claim=$ur_home/after-$ur_id
   (set -C && : >"$ur_claim") 2>/dev/null || exit 85
