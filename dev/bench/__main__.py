@@ -32,14 +32,13 @@ async def measure(results: Results, part: str, options: argparse.Namespace) -> N
             await tool_calls.measure(results, site, samples=options.samples, runs=options.runs)
         else:
             await calls.measure(results, site, samples=options.samples, runs=options.runs)
-            await latency.count_writes(results, site, samples=2)
-            await latency.fill_node(results, site)
+            await latency.count_writes(results, site, samples=options.runs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m dev.bench", description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
-    parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--samples", type=int, default=20)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--users", type=int, default=200)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])

@@ -1,25 +1,19 @@
-"""Each call of the client library and each command of the plugin, beside docker and kubectl."""
+"""Each call of the client library, beside the plugin, docker and kubectl."""
 
 import asyncio
-import inspect
 import os
-import random
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-import yaml
+import aiohttp
 
-from dev import tools
+from dev.bench import commands
 from dev.bench.peers import DATA
-from dev.bench.sites import Results, Site, record
+from dev.bench.programs import Stopwatch, Way
+from dev.bench.sites import Results, Site
 from dev.docker_daemon import IMAGE, Docker, docker_daemon
-from dev.shell import Argument, run, say
 from userruntime import Client
-from userruntime.api.names import API_VERSION
 
 _USER, _NAME = "caller", "user-caller"
 _UPLOADS = f"{DATA}/uploads/{_USER}"
@@ -27,53 +21,74 @@ SLEEP = ("sh", "-c", "trap exit TERM; sleep infinity & wait")  # ends at once, a
 _SIZES = {"1 KiB": 2**10, "1 GiB": 2**30}
 
 
-class Calls:
+class Calls(Stopwatch):
     def __init__(self, results: Results, site: Site, scratch: Path, samples: int) -> None:
-        self._results = results
+        super().__init__(results, site, samples)
         self._scratch = scratch
-        self._samples = samples
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        self._env = {**os.environ, "PATH": path, "KUBECONFIG": str(site.cluster.kubeconfig)}
-
-    def kubectl(self, *arguments: Argument) -> Callable[[], object]:
-        return partial(run, tools.binary("kubectl"), *arguments, env=self._env)
-
-    def plugin(self, *arguments: Argument) -> Callable[[], object]:
-        return self.kubectl("userruntime", *arguments)
-
-    async def compare(
-        self, measure: str, ways: Mapping[str, Callable[[], object]], *, at_most: int | None = None
-    ) -> None:
-        say(f"Timing {measure}")
-        for _ in range(min(at_most or self._samples, self._samples)):
-            for who in random.sample(list(ways), len(ways)):
-                await asyncio.sleep(random.uniform(0, 0.05))
-                began = time.perf_counter()
-                if inspect.isawaitable(outcome := ways[who]()):
-                    await outcome
-                record(self._results, measure, who, time.perf_counter() - began)
 
     async def running_runtime(self, client: Client, docker: Docker) -> None:
-        runtime, requests = await client.ensure(_USER, profile="bench"), []
-        client.api.before_request = lambda: requests.append(1)
+        await client.ensure(_USER, profile="bench")
         ensure = partial(client.ensure, _USER)
-        await self.compare("ensure", {"client": ensure, "plugin": self.plugin("ensure", _USER)})
-        record(self._results, "requests per ensure", "client", len(requests) / self._samples)
-
-        async def ensure_and_exec() -> None:
-            await (await client.ensure(_USER)).exec(["true"])
-
+        await self.compare("`ensure`", {"client": ensure, "plugin": self.plugin("ensure", _USER)})
         docker.run("run", "--detach", "--name=idle", IMAGE, *SLEEP)
         await self.compare(
-            "exec true",
+            "`exec` of `true`",
             {
-                "client": partial(runtime.exec, ["true"]),
-                "client, with ensure": ensure_and_exec,
+                "client": partial(client.exec, _USER, ["true"]),
                 "plugin": self.plugin("exec", _NAME, "--", "true"),
                 "kubectl": self.kubectl("exec", "-n", "userruntime", _NAME, "--", "true"),
                 "docker": partial(docker.run, "exec", "idle", "true"),
             },
         )
+
+    async def directories(self, client: Client) -> None:
+        runtime = await client.ensure(_USER)
+        for count, samples in ((10, 0), (10_000, 5)):
+            path = f"{_UPLOADS}/{count}"
+            await runtime.exec(["sh", "-ec", f"mkdir {path}; cd {path}; seq {count} | xargs touch"])
+            calls: dict[str, Way] = {
+                "stat": partial(runtime.stat, f"{path}/1"),
+                "list_dir": partial(runtime.list_dir, path),
+                "glob": partial(runtime.glob, f"{path}/*1"),
+            }
+            for name, call in calls.items():
+                await self.compare(f"`{name}`, among {count:,} files", {"client": call}, samples)
+
+        async def make_and_remove() -> None:
+            await runtime.make_dir(f"{_UPLOADS}/brief")
+            await runtime.remove(f"{_UPLOADS}/brief")
+
+        await self.compare("`make_dir`, then `remove`", {"client": make_and_remove})
+
+    async def processes(self, client: Client) -> None:
+        runtime = await client.ensure(_USER)
+
+        async def start_and_stop() -> None:
+            await runtime.start_process("job", ["sleep", "60"])
+            await runtime.stop_process("job")
+
+        async def hold() -> None:
+            async with runtime.hold():
+                pass
+
+        async def fetch(name: str) -> None:
+            async with (
+                runtime.forward(8000) as port,
+                aiohttp.request("GET", f"http://127.0.0.1:{port}/{name}") as response,
+            ):
+                assert response.ok
+                async for _ in response.content.iter_any():
+                    pass
+
+        await self.compare("`start_process`, then `stop_process`", {"client": start_and_stop})
+        await self.compare("An empty `hold`", {"client": hold})
+        script = f"cd {_UPLOADS}; head -c 1k file >small; head -c 1m file; exec httpd -f -p 8000"
+        await runtime.start_process("site", ["sh", "-c", script])
+        await asyncio.sleep(1)
+        read = partial(runtime.read_process, "site")
+        await self.compare("`read_process`, 1 MiB", {"client": read})
+        await self.compare("`forward`, and get 1 KiB", {"client": partial(fetch, "small")})
+        await self.compare("`forward`, and get 1 GiB", {"client": partial(fetch, "file")}, 3)
 
     async def docker_starts(self, docker: Docker) -> None:
         numbers = iter(range(self._samples))
@@ -90,7 +105,7 @@ class Calls:
         await self.compare("docker start", {"docker": lambda: start(f"{next(numbers)}c")})
         await self.compare("docker drift", {"docker": replace})
 
-    async def transfers(self, client: Client, size: str, runs: int | None) -> None:
+    async def transfers(self, client: Client, size: str, runs: int) -> None:
         runtime, remote = await client.ensure(_USER), f"{_UPLOADS}/file"
         source, target = self._scratch / "source", self._scratch / "target"
         block = os.urandom(min(_SIZES[size], 2**20))
@@ -120,48 +135,10 @@ class Calls:
                 "plugin": self.plugin("cp", *ends),
                 "kubectl": self.kubectl("cp", "-n", "userruntime", *ends),
             }
-            await self.compare(f"{size} {direction}", ways, at_most=runs)
-        await self.compare(f"save_artifact, {size}", {"client": save}, at_most=runs)
+            await self.compare(f"{size} {direction}", ways, runs)
+        await self.compare(f"`save_artifact`, {size}", {"client": save}, runs)
         share = ("share", "put", source, "file", "--profile=bench")
-        await self.compare(
-            f"share put, {size}", {"plugin": self.plugin(*share)}, at_most=min(runs or 3, 3)
-        )
-
-    async def commands(self) -> None:
-        await self.compare(
-            "--help", {"plugin": self.plugin("--help"), "kubectl": self.kubectl("--help")}
-        )
-        for count in (10, 1000, 10000):
-            file = self._scratch / f"{count}.yaml"
-            file.write_text(yaml.safe_dump_all(map(_manifest, range(count))))
-            for command in ("validate", "plan"):
-                ways = {"plugin": self.plugin(command, "-f", file)}
-                await self.compare(f"{command}, {count:,} objects", ways, at_most=3)
-        folder = self._scratch / "folder"
-        folder.mkdir()
-        for number in range(200):
-            (folder / str(number)).write_bytes(os.urandom(2**10))
-        ends = (folder, f"{_NAME}:{_UPLOADS}/")
-        ways = {
-            "plugin": self.plugin("cp", *ends),
-            "kubectl": self.kubectl("cp", "-n", "userruntime", *ends),
-        }
-        await self.compare("200 small files in", ways, at_most=3)
-        for command, arguments in {
-            "paths": [_USER],
-            "usage": [],
-            "doctor": [],
-            "share ls": ["--profile=bench"],
-            "rollout status": ["bench"],
-        }.items():
-            ways = {"plugin": self.plugin(*command.split(), *arguments)}
-            await self.compare(command, ways, at_most=3)
-
-
-def _manifest(number: int) -> dict[str, object]:
-    metadata = {"name": f"planned-{number}", "namespace": "userruntime"}
-    spec = {"user": f"planned-{number}", "profileName": "bench"}
-    return {"apiVersion": API_VERSION, "kind": "UserRuntime", "metadata": metadata, "spec": spec}
+        await self.compare(f"`share put`, {size}", {"plugin": self.plugin(*share)}, runs)
 
 
 async def measure(results: Results, site: Site, *, samples: int, runs: int) -> None:
@@ -173,6 +150,11 @@ async def measure(results: Results, site: Site, *, samples: int, runs: int) -> N
                 await calls.running_runtime(client, docker)
                 await calls.docker_starts(docker)
             for size in _SIZES:
-                await calls.transfers(client, size, None if size == "1 KiB" else runs)
-        site.cluster.run_on_node(1, ["mkdir", "-p", "/opt/mao/dist"])  # or doctor fails
-        await calls.commands()
+                await calls.transfers(client, size, samples if size == "1 KiB" else runs)
+            await calls.directories(client)
+            await calls.processes(client)
+        await calls.compare(
+            "`--help`", {"plugin": calls.plugin("--help"), "kubectl": calls.kubectl("--help")}
+        )
+        await commands.on_files(calls, Path(scratch), runs=runs)
+    await commands.on_cluster(results, site, _USER, "1 user", runs=runs)

@@ -28,12 +28,14 @@ class Sightings:
         url, timeout = self._api.credentials.server + path, aiohttp.ClientTimeout()
         # With no version, a watch of a kind that has been quiet can fail as it starts.
         params = {"watch": "true", "resourceVersion": "0", "timeoutSeconds": "7200"}
-        async with self._api.session.get(url, params=params, timeout=timeout) as response:
-            async for line in response.content:
-                event = json.loads(line)
-                async with self._changed:
-                    self._note(event["type"], event["object"])
-                    self._changed.notify_all()
+        while True:  # in a burst the API server ends watches that fall behind
+            async with self._api.session.get(url, params=params, timeout=timeout) as response:
+                async for line in response.content:
+                    event = json.loads(line)
+                    params["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
+                    async with self._changed:
+                        self._note(event["type"], event["object"])
+                        self._changed.notify_all()
 
     def _note(self, event: str, body: Json) -> None:
         now, metadata, status = time.time(), body["metadata"], body.get("status", {})
@@ -140,13 +142,3 @@ async def count_writes(results: Results, site: Site, *, samples: int) -> None:
             record(results, f"writes per {measure}", ours.label, count)
             await ours.stop(name)
             await writes.until_quiet()
-
-
-async def fill_node(results: Results, site: Site, *, pods: int = 100) -> None:
-    ours = UserRuntime(site.api, scheduled=True)
-    for number in range(pods):
-        await ours.create(f"crowd{number}")
-    running = {"fieldSelector": "status.phase=Running"}
-    while len([_ async for _ in site.api.list(RUNTIMES.path(), **running)]) < pods:
-        await asyncio.sleep(2)
-    record(results, "agent memory", ours.label, (await site.usage("agent"))[0])

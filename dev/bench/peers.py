@@ -200,5 +200,11 @@ class UserRuntime(Peer):
         await self.patch(RUNTIMES, name, {"metadata": {"annotations": {names.LAST_ACTIVE: now}}})
 
 
+class WithoutPolicy(UserRuntime):
+    """On the same terms as the others, whose namespace has no admission policy."""
+
+    label = "UserRuntime, no pod policy"
+
+
 def _object(kind: str, name: str, spec: Json) -> Json:
     return {"apiVersion": names.API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}

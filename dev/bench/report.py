@@ -1,10 +1,13 @@
 """Turns samples into the tables and the chart of docs/performance.md."""
 
+import itertools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from dev.bench import cpu
+from dev.bench.peers import WithoutPolicy
 from dev.bench.sites import Results
 
 US = "UserRuntime"
@@ -39,8 +42,8 @@ _AT_SCALE = {
 _COUNTS = {
     "writes per first start": "API writes for a user's first start",
     "writes per wake": "API writes for a later start",
-    "requests per ensure": "Requests for `ensure` on a running runtime",
-    "agent memory": "Node agent with 100 pods (MiB)",
+    "agent memory": "Node agent with about 100 pods, after the rollout (MiB)",
+    "agent memory, many homes": "The same, with 10,000 more homes on its disk (MiB)",
 }
 _CALLERS = ("client", "plugin", "kubectl", "docker")
 
@@ -91,57 +94,75 @@ def _tool_calls(results: Results) -> str:
     return _table("Tool calls", ["", "Ours", "Beside", "Theirs", "Our speed"], rows)
 
 
+def _with_prefix(prefix: str, *parts: Results) -> Results:
+    """Those measures of all the parts, without the prefix."""
+    found: Results = {}
+    for name, ways in itertools.chain.from_iterable(part.items() for part in parts):
+        if name.startswith(prefix):
+            found.setdefault(name.removeprefix(prefix), {}).update(ways)
+    return found
+
+
+def _rows(results: Results, columns: Sequence[str], scale: int = 1) -> list[list[str]]:
+    return [
+        [name, *(_spread([value * scale for value in ways.get(who, [])]) for who in columns)]
+        for name, ways in results.items()
+    ]
+
+
+def _latency(latency: Results, calls: Results) -> Iterator[str]:
+    measures = {
+        title: latency[key] | calls.get(f"docker {key}", {}) for key, title in _LATENCIES.items()
+    }
+    yield _table(
+        "Latency, in seconds", ["", *_PEERS, "docker"], _rows(measures, [*_PEERS, "docker"])
+    )
+    columns = [("start", "Bare pod"), ("start", US), ("drift", US), ("drift", "StatefulSet")]
+    rows = [
+        [title, *(_median(latency.get(f"{key}: {stage}", {}).get(who)) for key, who in columns)]
+        for stage, title in _STAGES.items()
+    ]
+    header = ["", *(f"{who}, {key}" for key, who in columns)]
+    yield _table("Stages: median seconds since the request", header, rows)
+
+
+def _throughput(results: Results) -> Iterator[str]:
+    peers, sizes = [*_PEERS[:2], WithoutPolicy.label, *_PEERS[2:]], _sizes(results)
+    rows = _rows({f"{size:,}": results[f"rate {size}"] for size in sizes}, peers)
+    yield _table("Throughput, in Pod objects a second", ["Applied at once", *peers], rows)
+    at_scale = {title: results.get(f"{key} {max(sizes)}", {}) for key, title in _AT_SCALE.items()}
+    yield _table(f"The operator with {max(sizes):,} runtimes", ["", US], _rows(at_scale, [US]))
+
+
 def tables(parts: dict[str, Results]) -> Iterator[str]:
-    latency, calls, throughput = (
-        parts.get(name, {}) for name in ("latency", "calls", "throughput")
+    latency, calls, fleet, throughput = (
+        parts.get(name, {}) for name in ("latency", "calls", "fleet", "throughput")
     )
     if latency:
-        rows = [
-            [
-                title,
-                *(_spread(latency[key].get(who)) for who in _PEERS),
-                _spread(calls.get(f"docker {key}", {}).get("docker")),
-            ]
-            for key, title in _LATENCIES.items()
-        ]
-        yield _table("Latency, in seconds", ["", *_PEERS, "docker"], rows)
-        columns = [("start", "Bare pod"), ("start", US), ("drift", US), ("drift", "StatefulSet")]
-        rows = [
-            [title, *(_median(latency.get(f"{key}: {stage}", {}).get(who)) for key, who in columns)]
-            for stage, title in _STAGES.items()
-        ]
-        header = ["", *(f"{who}, {key}" for key, who in columns)]
-        yield _table("Stages: median seconds since the request", header, rows)
-    if fleet := parts.get("fleet"):
-        rows = [[title, *(_spread(ways.get(w)) for w in _PEERS)] for title, ways in fleet.items()]
-        yield _table("A fleet on two real nodes, in seconds", ["", *_PEERS], rows)
-    if sizes := _sizes(throughput):
-        rows = [
-            [f"{size:,}", *(_spread(throughput[f"rate {size}"].get(who)) for who in _PEERS)]
-            for size in sizes
-        ]
-        yield _table("Throughput, in Pod objects a second", ["Applied at once", *_PEERS], rows)
-        rows = [
-            [title, *(_median(throughput.get(f"{key} {size}", {}).get(US)) for size in sizes)]
-            for key, title in _AT_SCALE.items()
-        ]
-        yield _table("The operator at scale", ["Runtimes", *(f"{size:,}" for size in sizes)], rows)
+        yield from _latency(latency, calls)
+    if fleet:
+        rows = _rows(_with_prefix("fleet: ", fleet), _PEERS)
+        yield _table("Seconds until all are Ready, on two real nodes", ["Users", *_PEERS], rows)
+    if throughput:
+        yield from _throughput(throughput)
+    if used := _with_prefix("cpu: ", fleet, throughput):
+        rows = [[name, *(_median(used[name][part]) for part in cpu.PARTS)] for name in sorted(used)]
+        yield _table("Median milliseconds of CPU for each user", ["", *cpu.PARTS], rows)
     if "tools" in parts:
         yield _tool_calls(parts["tools"])
-    if moved := parts.get("move"):
-        rows = [[title, _spread(ways["move"])] for title, ways in moved.items()]
-        yield _table("Moving 1 GiB in 20,000 files", ["", "Seconds"], rows)
     if calls:
-        rows = [
-            [name, *(_spread([s * 1000 for s in ways.get(who, [])]) for who in _CALLERS)]
-            for name, ways in calls.items()
-            if name not in _COUNTS and not name.startswith("docker")
-        ]
-        yield _table("Calls and commands, in milliseconds", ["", *_CALLERS], rows)
-        rows = [
-            [title, _number(max(map(max, calls[key].values())))] for key, title in _COUNTS.items()
-        ]
-        yield _table("Counts", ["", "Most seen"], rows)
+        others = ("docker", "command: ", *_COUNTS)
+        timed = {name: ways for name, ways in calls.items() if not name.startswith(others)}
+        yield _table("Other calls, in milliseconds", ["", *_CALLERS], _rows(timed, _CALLERS, 1000))
+    if commands := _with_prefix("command: ", calls, fleet):
+        sizes = list(next(iter(commands.values())))
+        rows = _rows({f"`{name}`": ways for name, ways in commands.items()}, sizes)
+        yield _table("The plugin's commands, in seconds", ["", *sizes], rows)
+    if moved := parts.get("move"):
+        yield _table("Moving 1 GiB in 20,000 files", ["", "Seconds"], _rows(moved, ["move"]))
+    if counted := {key: ways for key, ways in (calls | fleet).items() if key in _COUNTS}:
+        rows = [[_COUNTS[key], _spread(*ways.values())] for key, ways in counted.items()]
+        yield _table("Counts", ["", US], rows)
 
 
 def chart(parts: dict[str, Results]) -> str:

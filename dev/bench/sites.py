@@ -74,7 +74,9 @@ class Site:
 
     async def pod_of(self, part: str) -> str:
         selector = f"app.kubernetes.io/component={part}"
-        pods = [pod async for pod in self.api.list(PODS.path(NAMESPACE), labelSelector=selector)]
+        fields = "spec.nodeName=node-1" if part == "agent" else ""
+        listed = self.api.list(PODS.path(NAMESPACE), labelSelector=selector, fieldSelector=fields)
+        pods = [pod async for pod in listed]
         return str(
             next(p for p in pods if "deletionTimestamp" not in p["metadata"])["metadata"]["name"]
         )

@@ -1,17 +1,19 @@
 """Thousands of users at once, with pods left unscheduled so that only the control plane counts."""
 
 import asyncio
+import random
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 
-from dev.bench.peers import BarePod, KubeSpawner, Peer, StatefulSet, UserRuntime
+from dev.bench.cpu import CpuMeter
+from dev.bench.peers import BarePod, KubeSpawner, Peer, StatefulSet, UserRuntime, WithoutPolicy
 from dev.bench.sites import Results, Site, Writes, fresh_site, record
 from dev.deploy import NAMESPACE
 from dev.shell import say
 from userruntime.kube.resources import PODS, PROFILES, RUNTIMES
 
-PEERS: tuple[type[Peer], ...] = (BarePod, UserRuntime, StatefulSet, KubeSpawner)
+PEERS: tuple[type[Peer], ...] = (BarePod, UserRuntime, WithoutPolicy, StatefulSet, KubeSpawner)
 _IN_FLIGHT = 32
 _SLEEPER = "sleeper"
 _REST_SECONDS = 45
@@ -19,14 +21,17 @@ _REST_SECONDS = 45
 
 async def measure(results: Results, *, sizes: list[int], runs: int, only: str | None) -> None:
     for size in sizes:
-        for run in range(runs):
-            for kind in PEERS:
+        for _ in range(runs):
+            for kind in random.sample(PEERS, len(PEERS)):
                 if only in (None, kind.label):
-                    await _one_run(results, kind, size, thorough=run == 0)
+                    await _one_run(results, kind, size, is_largest=size == max(sizes))
 
 
-async def _one_run(results: Results, kind: type[Peer], size: int, *, thorough: bool) -> None:
-    async with fresh_site(install=kind is UserRuntime) as site, AsyncExitStack() as stack:
+async def _one_run(results: Results, kind: type[Peer], size: int, *, is_largest: bool) -> None:
+    install = issubclass(kind, UserRuntime)
+    async with fresh_site(install=install) as site, AsyncExitStack() as stack:
+        if kind is WithoutPolicy:
+            site.cluster.kubectl("delete", "validatingadmissionpolicybinding", "userruntime-pods")
         peer = kind(site.api, scheduled=False)
         if isinstance(peer, KubeSpawner):
             await stack.enter_async_context(peer.running(site.cluster.kubeconfig))
@@ -37,7 +42,7 @@ async def _one_run(results: Results, kind: type[Peer], size: int, *, thorough: b
             await peer.until_idle(_SLEEPER)
             record(results, f"memory empty {size}", peer.label, (await site.usage("operator"))[0])
 
-        writes, began = site.writes(), time.time()
+        writes, cpu, began = site.writes(), CpuMeter(), time.time()
         names = [f"u{number}" for number in range(size)]
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(for_all(peer.create, names))
@@ -46,8 +51,10 @@ async def _one_run(results: Results, kind: type[Peer], size: int, *, thorough: b
                 record(results, f"wake in burst {size}", peer.label, await _wake(peer, writes))
         rate = size / (await _last_pod(writes, size) - began)
         record(results, f"rate {size}", peer.label, rate)
+        if is_largest:
+            cpu.record(results, f"{size:,} unscheduled: {peer.label}", size)
         say(f"{peer.label}: {size} at {rate:.0f} a second")
-        if isinstance(peer, UserRuntime) and thorough:
+        if isinstance(peer, UserRuntime) and kind is UserRuntime and is_largest:
             await _at_scale(results, site, peer, writes, size)
 
 

@@ -11,9 +11,10 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from dev.bench.calls import SLEEP, Calls
+from dev.bench.calls import SLEEP
 from dev.bench.latency import Sightings
 from dev.bench.peers import DATA, BarePod, UserRuntime
+from dev.bench.programs import Stopwatch
 from dev.bench.sites import Results, Site, record
 from dev.docker_daemon import IMAGE, Docker, docker_daemon
 from dev.shell import say
@@ -112,7 +113,7 @@ class ToolCalls:
                 await sightings.until(f"user-{user}", "gone")
         watch.cancel()
 
-    async def small_calls(self, samples: int) -> None:
+    async def small_calls(self, samples: int, runs: int) -> None:
         say(f"Starting {_CALLERS} runtimes and containers")
         names = [f"caller{number}" for number in range(_CALLERS)]
         runtimes = await asyncio.gather(*(self._client.ensure(n, profile="bench") for n in names))
@@ -130,7 +131,7 @@ class ToolCalls:
                 for who in random.sample(list(ways), len(ways)):
                     await asyncio.sleep(random.uniform(0, 0.05))
                     await self._time(measure, who, ways[who][0]())
-            for who, callers in ways.items():
+            for who, callers in [*ways.items()] * runs:
                 title = f"{measure}, {_CALLERS} callers on {_CALLERS} runtimes (calls a second)"
                 record(self._results, title, who, await _rate(callers))
 
@@ -141,7 +142,7 @@ class ToolCalls:
 
     async def copies(self, scratch: Path, runs: int) -> None:
         say(f"Timing: cp of {_FILES:,} files")
-        programs, folder = Calls({}, self._site, scratch, runs), scratch / "files"
+        programs, folder = Stopwatch({}, self._site, runs), scratch / "files"
         folder.mkdir()
         for number in range(_FILES):
             (folder / str(number)).write_bytes(os.urandom(2**10))
@@ -176,6 +177,6 @@ async def measure(results: Results, site: Site, *, samples: int, runs: int) -> N
         async with Client(kubeconfig=site.cluster.kubeconfig) as client:
             calls = ToolCalls(results, site, client, docker)
             await calls.starts(max(samples // 3, 1))
-            await calls.small_calls(samples)
+            await calls.small_calls(samples, runs)
             await calls.ensures(runs)
             await calls.copies(Path(scratch), runs)
