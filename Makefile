@@ -9,6 +9,7 @@ export CLUSTER_DIR
 
 BIN := .venv/bin
 IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+INSTALL_VENV := { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy python3-venv; }
 DEV := $(BIN)/python -m dev
 PROVIDER := $(if $(CLUSTER),--provider=$(CLUSTER))
 
@@ -31,20 +32,22 @@ setup: .venv/installed ## Create .venv, with the versions in constraints.txt
 	@$(BIN)/python -c '$(IS_RECENT)' 2>/dev/null && test -x $(BIN)/pip || { \
 		$(PYTHON) -c '$(IS_RECENT)' \
 		|| { echo "error: this needs Python 3.11 or later; name one with PYTHON=python3.11"; exit 1; }; \
+		$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(INSTALL_VENV) \
+		|| { echo "error: this needs Python's venv; on Debian, install python3-venv"; exit 1; }; \
 		$(PYTHON) -m venv --clear .venv; }
 	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' >.venv/pip.log 2>&1 \
 		|| { tail -n 20 .venv/pip.log; exit 1; }
 	@touch $@
 
 generate: setup ## Rewrite the generated files
-	$(BIN)/python -m dev.generate
+	$(DEV) generate
 
 lint: setup ## Check style, types, import layers, generated files and workflows
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m dev.generate --check
+	$(DEV) lint-generated
 	$(DEV) lint-workflows
 
 test-unit: setup ## Run the tests that need no server

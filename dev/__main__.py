@@ -9,6 +9,7 @@ from pathlib import Path
 from dev import newcomer, tiers
 from dev.cluster import cluster_in
 from dev.deploy import deploy
+from dev.generate import generate
 from dev.shell import Failure
 
 
@@ -17,6 +18,8 @@ def main() -> None:
         "cluster-up": lambda: cluster_in(options.directory, options.provider).up(options.nodes),
         "cluster-down": lambda: cluster_in(options.directory, "local").down(),
         "deploy": lambda: deploy(cluster_in(options.directory, "local")),
+        "generate": lambda: generate(checking=False),
+        "lint-generated": lambda: generate(checking=True),
         "lint-workflows": lambda: tiers.run_tier("actionlint", tiers.workflows),
         "test-integration": lambda: tiers.run_tier("the integration tests", tiers.integration),
         "test-kind": lambda: newcomer.make(*options.goals),

@@ -6,9 +6,8 @@ import shlex
 import subprocess
 import sys
 
-from dev import tools
 from dev.cluster import Cluster, cluster_in
-from dev.shell import PATIENCE, REPOSITORY, Argument, Failure, wait_for
+from dev.shell import PATIENCE, REPOSITORY, Failure, wait_for
 
 DATA = "/opt/mao-data"
 NOTES = {"name": "notes", "hostPath": f"{DATA}/notes/{{user}}"}
@@ -26,12 +25,8 @@ class Demo:
     def kubectl(self, *arguments: str, expect: str = "", fails: bool = False) -> None:
         """Shows a command and its output, and stops the demo if that is not as announced."""
         print(f"$ kubectl -n userruntime {shlex.join(arguments)}")
-        command: list[Argument] = [
-            tools.binary("kubectl"),
-            f"--kubeconfig={self._cluster.kubeconfig}",
-        ]
         result = subprocess.run(
-            [*command, "--namespace=userruntime", *arguments],
+            [*self._cluster.kubectl_command, "--namespace=userruntime", *arguments],
             cwd=REPOSITORY,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

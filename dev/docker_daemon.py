@@ -23,7 +23,7 @@ IMAGE = "busybox:stable"
 class Docker:
     directory: Path
     recent: bool = False
-    """Debian 14's Docker. The older one runs no kind node where root lacks a capability."""
+    """Use Debian 14's Docker: Debian 12's cannot start a kind node if root lacks a capability."""
 
     @property
     def socket(self) -> Path:

@@ -1,7 +1,6 @@
 """Writes the files that follow from the models and the chart, or checks that they are current."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import yaml
 from dev import tools
 from dev.deploy import NAMESPACE
 from dev.json_schemas import file_name, json_schema
-from dev.shell import REPOSITORY, run
+from dev.shell import REPOSITORY, Failure, run
 from userruntime.api.crds import custom_resource_definitions
 from userruntime.api.rbac import RULES
 from userruntime.api.schema import Json
@@ -96,16 +95,11 @@ def generated_files() -> Iterator[tuple[Path, str]]:
     yield REPOSITORY / "manifests/install.yaml", f"{_yaml(_SYSTEM_NAMESPACE)}{rendered.strip()}\n"
 
 
-def main() -> None:
-    checking = sys.argv[1:] == ["--check"]
+def generate(*, checking: bool) -> None:
     for path, content in generated_files():
         if path.exists() and path.read_text() == content:
             continue
         if checking:
-            sys.exit(f"{path.relative_to(REPOSITORY)} is out of date: run `make generate`")
+            raise Failure(f"{path.relative_to(REPOSITORY)} is out of date: run `make generate`")
         path.parent.mkdir(exist_ok=True)
         path.write_text(content)
-
-
-if __name__ == "__main__":
-    main()

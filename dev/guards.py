@@ -94,7 +94,7 @@ GUARDS = (
         "starts_only_after_the_old_one_has_ended",
     ),
     Guard(
-        "the disks' word on where a user lives",
+        "placing a user by the disks' reports",
         "mounts/inventory.py",
         "holders",
         "return []",
@@ -143,7 +143,9 @@ def failing_test(guard: Guard) -> str | None:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(REPOSITORY / name, copy / name)
         (copy / guard.path).write_text(guard.switched_off())
-        command = ["dev", "test-e2e"] if guard.tier == "e2e" else ["pytest", f"tests/{guard.tier}"]
+        command = ["pytest", f"tests/{guard.tier}"]
+        if guard.tier == "e2e":
+            command = ["dev", "test-e2e", "--provider=local"]
         environment = {name: value for name, value in os.environ.items() if "E2E_" not in name}
         environment["PYTHONPATH"] = str(copy / "operator")
         environment["PYTEST_ADDOPTS"] = f"--exitfirst -k {guard.test}"
@@ -153,9 +155,12 @@ def failing_test(guard: Guard) -> str | None:
             [sys.executable, "-m", *command],
             cwd=copy,
             env=environment,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
         ).stdout
+    if not re.search(r"\d+ (passed|failed)", output):
+        sys.exit(f"{output}\nerror: no test ran for {guard.name}")
     if guard.breach and not re.search(rf"\b[1-9]\d* {guard.breach}", output):
         return None
     return next(

@@ -36,9 +36,12 @@ def run(
     show: bool = False,
 ) -> str:
     """Return a command's output, or with `show` let it through to the terminal."""
-    result = subprocess.run(
-        argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=not show, text=True
-    )
+    try:
+        result = subprocess.run(
+            argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=not show, text=True
+        )
+    except FileNotFoundError as error:
+        raise Unavailable(f"{error.filename} is missing: install it") from error
     if result.returncode != 0:
         command = shlex.join(map(str, argv))
         output = "" if show else f"\n{result.stdout}{result.stderr}".rstrip()
@@ -49,7 +52,7 @@ def run(
 def succeeds(*argv: Argument) -> bool:
     try:
         run(*argv)
-    except (Failure, FileNotFoundError):
+    except Failure:
         return False
     return True
 

@@ -43,12 +43,12 @@ class Cluster(ABC):
                 self._clean_up()
 
     def kubectl(self, *arguments: Argument) -> str:
-        return run(
-            tools.binary("kubectl"),
-            f"--kubeconfig={self.kubeconfig}",
-            f"--cache-dir={self.directory / 'kubectl-cache'}",
-            *arguments,
-        )
+        return run(*self.kubectl_command, *arguments)
+
+    @property
+    def kubectl_command(self) -> list[Argument]:
+        cache = self.directory / "kubectl-cache"
+        return [tools.binary("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={cache}"]
 
     def data_directory(self, node: str) -> Path:
         """What a node sees as /opt/mao-data."""

@@ -14,7 +14,7 @@ from dev.cluster.components import AUDIT_POLICY
 from dev.cluster.layout import Layout, State
 from dev.images import product, stock
 from dev.images.oci import Image
-from dev.shell import REPOSITORY, Argument, Unavailable, run, say
+from dev.shell import PATIENCE, REPOSITORY, Argument, Unavailable, run, say, succeeds
 
 NODE_IMAGE = f"kindest/node:v{tools.KUBERNETES_VERSION}"
 
@@ -102,7 +102,10 @@ class KindCluster(Cluster):
         return run("docker", "image", "inspect", "--format={{.Id}}", product.NAME).strip()
 
     def _start(self, nodes: int) -> None:
-        _kind()  # without it, nothing could clean up the state written next
+        # Without both, nothing could clean up the state written next.
+        _kind()
+        if not succeeds("docker", "info"):
+            raise Unavailable("no Docker engine answers: start it, or use CLUSTER=local")
         self.layout.create(State(provider="kind", nodes=nodes))
         config = self.directory / "kind.json"
         config.write_text(json.dumps(configuration(self.layout), indent=2))
@@ -112,7 +115,9 @@ class KindCluster(Cluster):
             *("create", "cluster", f"--config={config}", f"--kubeconfig={self.kubeconfig}"),
             f"--image={NODE_IMAGE}",
         )
-        self.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=3m")
+        self.kubectl(
+            "wait", "--for=condition=Ready", "nodes", "--all", f"--timeout={3 * PATIENCE}m"
+        )
         busybox, *aliases = stock.BUSYBOX_NAMES
         for node in range(1, nodes + 1):
             self.run_on_node(node, ["crictl", "pull", busybox])

@@ -17,7 +17,7 @@ BUSYBOX_NAMES = (
     "mirror.example/library/busybox:stable",
 )
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-# Any edit to this file makes its images afresh.
+# Any edit to this file builds its images again.
 RECIPE = Path(__file__).read_text()
 
 

@@ -5,22 +5,17 @@ import subprocess
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-import pytest
 import requests
 import yaml
 
 from dev import tools
 from dev.cluster.processes import DIE_WITH_PARENT
-from dev.shell import Unavailable
 from tests.support.kube import SYSTEM_NAMESPACE
 
 
 def program(name):
     """Debian's build, because conda-forge's has no promtool."""
-    try:
-        return tools.unpacked("prometheus") / "usr/bin" / name
-    except Unavailable as reason:
-        pytest.skip(f"{name}: {reason}")
+    return tools.unpacked("prometheus") / "usr/bin" / name
 
 
 def _scrape_job(kube):
