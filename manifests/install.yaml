@@ -2137,12 +2137,12 @@ spec:
           capabilities: {drop: [ALL], add: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID]}
         volumeMounts:
         - {name: clearances, mountPath: /host/run}
-        - {name: memory, mountPath: /host/memory}
+        - {name: state, mountPath: /host/state}
         - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
         - {name: data-0, mountPath: /host/roots/data-0, mountPropagation: HostToContainer}
       volumes:
       - {name: clearances, hostPath: {path: /run/userruntime, type: DirectoryOrCreate}}
-      - {name: memory, hostPath: {path: /var/lib/userruntime, type: DirectoryOrCreate}}
+      - {name: state, hostPath: {path: /var/lib/userruntime, type: DirectoryOrCreate}}
       - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
       - {name: data-0, hostPath: {path: "/opt/mao-data", type: DirectoryOrCreate}}
 

@@ -9,7 +9,6 @@ import threading
 import time
 from collections import Counter, defaultdict
 
-from dev import tools
 from tests.soak.judge import judge_bad_edits
 from tests.soak.stage import NODES
 from tests.support.kube import SYSTEM_NAMESPACE
@@ -292,8 +291,8 @@ class Faults:
         node = self._random.choice(NODES)
         self._kube.kubectl("cordon", node)
         self._gives_cause(*self._names_on(node), forced=False)
-        command = [tools.binary("kubectl"), f"--kubeconfig={self._kube.kubeconfig}", "drain", node]
-        process = _start([*command, f"--pod-selector={self._stage.selector}"])
+        selector = f"--pod-selector={self._stage.selector}"
+        process = _start(self._kube.kubectl_command("drain", node, selector))
 
         def uncordon():
             process.kill()

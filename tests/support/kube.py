@@ -1,7 +1,9 @@
 """A small blocking client, bound to one kubeconfig. It shares no code with the operator."""
 
 import json
+import re
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import requests
@@ -96,14 +98,25 @@ class Kube:
             response.raise_for_status()
             yield from map(json.loads, response.iter_lines(chunk_size=None))
 
+    def kubectl_command(self, *arguments):
+        cache = self.kubeconfig.parent / "kubectl-cache"
+        options = (f"--kubeconfig={self.kubeconfig}", f"--cache-dir={cache}")
+        return [tools.binary("kubectl"), *options, *map(str, arguments)]
+
+    @contextmanager
+    def forwarded(self, namespace, target, port):
+        """The origin at which a pod's or a service's port can be reached."""
+        options = (f"--namespace={namespace}", "--address=127.0.0.1")
+        command = self.kubectl_command("port-forward", *options, target, f":{port}")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
+            try:
+                yield "http://" + re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
+            finally:
+                forward.terminate()
+
     def kubectl(self, *arguments, stdin=None, check=True):
         result = subprocess.run(
-            [
-                tools.binary("kubectl"),
-                f"--kubeconfig={self.kubeconfig}",
-                f"--cache-dir={self.kubeconfig.parent / 'kubectl-cache'}",
-                *map(str, arguments),
-            ],
+            self.kubectl_command(*arguments),
             input=stdin or "",
             capture_output=True,
             text=True,

@@ -1,9 +1,6 @@
 """The chart's nginx, in a namespace of one world's own, serving that world's uploads."""
 
-import re
-import subprocess
 import time
-from contextlib import contextmanager
 
 import requests
 import yaml
@@ -59,14 +56,6 @@ class Nginx:
         (pod,) = self._kube.list("Pod", self._namespace, labelSelector=selector)
         return pod["spec"]["nodeName"]
 
-    @contextmanager
     def origin(self):
         """A forwarded port, which lasts only as long as the front's present pod."""
-        command = [tools.binary("kubectl"), f"--kubeconfig={self._kube.kubeconfig}"]
-        command += ["--namespace", self._namespace, "port-forward", "--address=127.0.0.1"]
-        command += ["service/userruntime-nginx", ":80"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
-            try:
-                yield "http://" + re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
-            finally:
-                forward.terminate()
+        return self._kube.forwarded(self._namespace, "service/userruntime-nginx", 80)

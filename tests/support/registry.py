@@ -5,14 +5,10 @@ import io
 import json
 import os
 import random
-import re
-import subprocess
 import tarfile
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
-from dev import tools
 from dev.images.stock import busybox, from_debian
 from dev.shell import locked
 from tests.support.nginx import fetch
@@ -64,7 +60,7 @@ class Registry:
         described = [{"digest": digest(blob), "size": len(blob)} for blob in added]
         manifest["layers"].append(manifest["layers"][0] | described[0])
         manifest["config"] |= described[1]
-        with self._origin() as origin:
+        with self._kube.forwarded("default", self._name, self._direct) as origin:
             for blob in (*blobs, *added):
                 upload = fetch(f"{origin}/v2/runtime/blobs/uploads/", "POST").headers["Location"]
                 fetch(upload, "PUT", params={"digest": digest(blob)}, data=blob).raise_for_status()
@@ -74,16 +70,6 @@ class Registry:
             )
             fetch(url, "PUT", data=json.dumps(manifest), headers=headers).raise_for_status()
         return f"{self.host}/runtime:{tag}"
-
-    @contextmanager
-    def _origin(self):
-        command = [tools.binary("kubectl"), f"--kubeconfig={self._kube.kubeconfig}", "port-forward"]
-        command += ["--namespace=default", "--address=127.0.0.1", self._name, f":{self._direct}"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
-            try:
-                yield "http://" + re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
-            finally:
-                forward.terminate()
 
 
 def _read_busybox():

@@ -58,8 +58,7 @@ userruntime.dev/settings: {{ include "userruntime.settings" . | sha256sum | quot
 
 {{/* What the two programs' containers have in common. It ends in `env`, for more to follow. */}}
 {{- define "userruntime.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{ include "userruntime.image" . }}
 ports:
 - {name: http, containerPort: 8080}
 startupProbe:
@@ -79,4 +78,9 @@ env:
   valueFrom:
     configMapKeyRef: {name: userruntime-settings, key: settings.json}
 - {name: USERRUNTIME_LOG_LEVEL, value: {{ .Values.logLevel | quote }}}
+{{- end }}
+
+{{- define "userruntime.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}

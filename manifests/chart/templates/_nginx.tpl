@@ -18,8 +18,7 @@ securityContext:
 initContainers:
 # In the operator's image, since nginx's may have no shell.
 - name: network
-  image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-  imagePullPolicy: {{ .Values.image.pullPolicy }}
+  {{- include "userruntime.image" . | nindent 2 }}
   command: [sh, -c, sh /etc/userruntime/nginx-network.sh /etc/resolv.conf /proc/net/if_inet6 >/tmp/network.conf]
   terminationMessagePolicy: FallbackToLogsOnError
   {{- include "userruntime.nginx.confinement" . | nindent 2 }}

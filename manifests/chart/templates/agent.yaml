@@ -60,7 +60,7 @@ spec:
           capabilities: {drop: [ALL], add: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID]}
         volumeMounts:
         - {name: clearances, mountPath: /host/run}
-        - {name: memory, mountPath: /host/memory}
+        - {name: state, mountPath: /host/state}
         - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
         {{- range $index, $_ := .Values.dataRoots }}
         - {name: data-{{ $index }}, mountPath: /host/roots/data-{{ $index }}, mountPropagation: HostToContainer}
@@ -70,7 +70,7 @@ spec:
         {{- end }}
       volumes:
       - {name: clearances, hostPath: {path: /run/userruntime, type: DirectoryOrCreate}}
-      - {name: memory, hostPath: {path: /var/lib/userruntime, type: DirectoryOrCreate}}
+      - {name: state, hostPath: {path: /var/lib/userruntime, type: DirectoryOrCreate}}
       - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
       {{- range $index, $root := .Values.dataRoots }}
       - {name: data-{{ $index }}, hostPath: {path: {{ clean $root | quote }}, type: DirectoryOrCreate}}

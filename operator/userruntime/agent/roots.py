@@ -20,7 +20,7 @@ class AgentVolumes:
 
     roots: Path = Path("/host/roots")
     clearances: Path = Path("/host/run")
-    state: Path = Path("/host/memory")
+    state: Path = Path("/host/state")
     """The node's /var/lib/userruntime."""
     cgroups: Path = Path("/host/cgroup")
 

@@ -60,6 +60,12 @@ INCOMING_DIRECTORY = ".userruntime-incoming"
 
 IDENTITY_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._@+-]*"
 
+# What docker gives a container, and what the chart allows by default.
+DOCKER_CAPABILITIES = {
+    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_RAW"),
+    *("NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
+}
+
 
 def digest(text: str, length: int = 12) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]

@@ -1,7 +1,7 @@
 """Finds the node agents, and sends them requests."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, NamedTuple
 
@@ -48,20 +48,32 @@ async def survey_agents(cluster: Cluster) -> dict[str, Agent | None]:
     return agents
 
 
+async def require_agents(cluster: Cluster, nodes: Iterable[str]) -> list[Agent]:
+    chosen = _choose(await survey_agents(cluster), nodes)
+    if absent := [node for node, agent in chosen.items() if agent is None]:
+        raise Problem(f"{absent[0]} has no ready agent")
+    return list(filter(None, chosen.values()))
+
+
 async def find_agents(
     cluster: Cluster, nodes: Sequence[str], *, just_one: bool = False
 ) -> list[Agent]:
-    """Those of the nodes given, or of every data node. One that is missing is an error."""
+    """For `--node`: those of the nodes given, or of every data node."""
     agents = await survey_agents(cluster)
-    if unknown := [node for node in nodes if node not in agents]:
-        raise Problem(f"{unknown[0]} is not a data node; they are: {', '.join(agents)}")
-    chosen = {node: agent for node, agent in agents.items() if not nodes or node in nodes}
-    ready = [agent for agent in chosen.values() if agent]
+    chosen = _choose(agents, nodes or agents)
+    ready = list(filter(None, chosen.values()))
     if not ready:
         raise Problem("no node agent is ready; `kubectl userruntime doctor` may tell why")
     if not just_one and (absent := [node for node, agent in chosen.items() if agent is None]):
         raise Problem(f"{', '.join(absent)} has no ready agent; fix it, or pick others with --node")
     return ready[:1] if just_one else ready
+
+
+def _choose(agents: dict[str, Agent | None], nodes: Iterable[str]) -> dict[str, Agent | None]:
+    names = sorted(set(nodes))
+    if unknown := [node for node in names if node not in agents]:
+        raise Problem(f"{unknown[0]} is not a data node; they are: {', '.join(agents)}")
+    return {node: agents[node] for node in names}
 
 
 class RpcCall:

@@ -96,8 +96,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def some_of(names: Sequence[str], shown: int = 3) -> str:
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if names[shown:] else "")
+def some_of(names: Sequence[str]) -> str:
+    shown, rest = names[:3], names[3:]
+    return ", ".join(shown) + (f" and {len(rest)} more" if rest else "")
 
 
 def duration(seconds: float) -> str:

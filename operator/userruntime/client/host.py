@@ -17,7 +17,7 @@ from userruntime.files.disk import Disk
 from userruntime.files.host import HostFiles
 from userruntime.files.walk import Owner
 from userruntime.kube.api import Api
-from userruntime.kube.homes import create_home, find_home, read_reports
+from userruntime.kube.homes import create_home, find_home, read_holders
 from userruntime.mounts.planner import PlannedMount, plan_mounts
 from userruntime.pod.identity import template_identity
 
@@ -98,19 +98,21 @@ class HostAccess:
                 raise DataNotHere(f"user {user} is being moved to {target}")
             if here is None:
                 # We see only part of a data root. If one node has the user, that part is its.
-                holders = await self._holders(user)
+                holders = await read_holders(self._api, user)
                 if not has_directory or len(holders) != 1:
                     raise DataNotHere(f"this machine has no data root that holds user {user}")
                 here = holders[0]
             _require_here(user, [home.node if home else profile.node or here], here)
-            if home and (has_directory or here in await self._holders(user)):
+            if home and (has_directory or here in await read_holders(self._api, user)):
                 return
 
             if home and home.edited:
                 raise DataNotHere(f"the directories of user {user} have not reached {here}")
             if waiting := await awaited_nodes(self._api, profile.name):
                 raise DataNotHere(f"user {user} may have data on another node: {waiting}")
-            holders = await self._holders(user)  # only now is every node sure to have reported
+            holders = await read_holders(
+                self._api, user
+            )  # only now is every node sure to have reported
             if home is None or here not in holders:
                 _require_here(user, holders, here)
             if writing and home is None:
@@ -120,10 +122,6 @@ class HostAccess:
                 # Before the first directory, or a pod that starts now could land on another node.
                 created = read_home(await create_home(self._api, user, here))
                 _require_here(user, [created.node], here)
-
-    async def _holders(self, user: str) -> list[str]:
-        reports = await read_reports(self._api)
-        return [name for name, report in reports.items() if report.holds(user)]
 
 
 def _own_directories(mounts: Sequence[PlannedMount]) -> list[str]:

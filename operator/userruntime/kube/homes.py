@@ -31,3 +31,8 @@ async def create_home(api: Api, user: str, node: str) -> Json:
 async def read_reports(api: Api) -> dict[str, NodeReport]:
     listed = api.list(DATA_NODES.path())
     return {body["metadata"]["name"]: read_report(body) async for body in listed}
+
+
+async def read_holders(api: Api, user: str) -> list[str]:
+    """The nodes whose reports list the user."""
+    return [name for name, report in (await read_reports(api)).items() if report.holds(user)]

@@ -15,8 +15,8 @@ from userruntime.mounts.planner import HostMount, PlannedMount, plan_mounts
 from userruntime.pod.fingerprints import (
     Fingerprints,
     mount_fingerprint,
-    profile_fingerprint,
     runtime_fingerprint,
+    template_fingerprint,
 )
 from userruntime.pod.placeholders import fill_placeholders
 
@@ -63,7 +63,7 @@ def desired_pod(profile: ValidProfile, runtime: UserRuntime, settings: Settings)
     template = copy_json(profile.template)
     overrides = _container_overrides(spec)
     _drop_overridden(template["spec"], spec, overrides)
-    inherited = profile_fingerprint(template)
+    inherited = template_fingerprint(template)  # what is overridden cannot reach the pod
     fill_placeholders(
         template["spec"], spec, profile.other_names.get(runtime.metadata.namespace, {})
     )
@@ -86,11 +86,17 @@ def copy_json(value: Json) -> Json:
     return copied
 
 
+def unmanaged_namespace(namespace: str, settings: Settings) -> Refusal | None:
+    if namespace in settings.runtime_namespaces:
+        return None
+    allowed = ", ".join(settings.runtime_namespaces)
+    message = f"the operator manages no pods in namespace {namespace}; use one of: {allowed}"
+    return Refusal(Reason.NAMESPACE_NOT_ALLOWED, message)
+
+
 def _check_namespace(namespace: str, profile: ValidProfile, settings: Settings) -> None:
-    if namespace not in settings.runtime_namespaces:
-        allowed = ", ".join(settings.runtime_namespaces)
-        message = f"the operator creates no pods in namespace {namespace}; use one of: {allowed}"
-        raise Refusal(Reason.NAMESPACE_NOT_ALLOWED, message)
+    if refusal := unmanaged_namespace(namespace, settings):
+        raise refusal
     if namespace not in profile.spec.namespaces:
         message = f"RuntimeProfile {profile.name} does not list {namespace} in spec.namespaces"
         raise Refusal(Reason.NAMESPACE_NOT_ALLOWED, message)

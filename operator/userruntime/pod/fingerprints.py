@@ -24,6 +24,10 @@ class Fingerprints(NamedTuple):
     runtime: str | None
     profile: str | None
 
+    def has_same_template(self, other: "Fingerprints") -> bool:
+        """Whether the pods differ in the profile's mounts at most."""
+        return (self.runtime, self.profile) == (other.runtime, other.profile)
+
 
 FINGERPRINT_ANNOTATIONS = (
     names.MOUNT_FINGERPRINT,
@@ -63,10 +67,4 @@ def runtime_fingerprint(spec: RuntimeSpec) -> str:
 
 
 def template_fingerprint(template: Json) -> str:
-    """Of a profile's whole template. No pod carries it."""
     return _fingerprint(template)
-
-
-def profile_fingerprint(inherited_template: Json) -> str:
-    """Covers the template less what the runtime overrides, since that cannot reach the pod."""
-    return _fingerprint(inherited_template)

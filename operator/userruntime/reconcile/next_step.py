@@ -5,6 +5,7 @@ from enum import Enum, auto
 from userruntime.api.reasons import Cause, ConditionReason, Reason, Refusal
 from userruntime.api.runtime import Replacement, UserRuntime
 from userruntime.pod.build import restart_request
+from userruntime.pod.desired import unmanaged_namespace
 from userruntime.pod.observed import ObservedPod
 from userruntime.reconcile.actions import (
     Action,
@@ -64,10 +65,8 @@ def live_pod(state: ObservedState) -> ObservedPod | None:
 
 def next_step(state: ObservedState, activity: Activity) -> Step:
     pod, runtime = state.pod, state.runtime
-    if (namespace := runtime.metadata.namespace) not in state.settings.runtime_namespaces:
-        allowed = ", ".join(state.settings.runtime_namespaces)
-        message = f"the operator manages no pods in namespace {namespace}; use one of: {allowed}"
-        return Step(ready=ConditionReason(Reason.NAMESPACE_NOT_ALLOWED, message))
+    if refusal := unmanaged_namespace(runtime.metadata.namespace, state.settings):
+        return Step(ready=refusal.condition)
     ownership = pod and _ownership(pod, runtime)
     if pod and ownership is _Ownership.ORPHAN:
         return _act_first(AdoptPod(pod))

@@ -30,9 +30,8 @@ class Pulling(NamedTuple):
 
 def check_pull(state: ObservedState, pod: ObservedPod, desired: DesiredPod) -> Pulling | None:
     """None if there is nothing to pull, or no working pod to keep meanwhile."""
-    has, wants = pod.fingerprints, desired.fingerprints
     # Images can also differ because admission has rewritten their registry.
-    is_edited = (has.runtime, has.profile) != (wants.runtime, wants.profile)
+    is_edited = not pod.fingerprints.has_same_template(desired.fingerprints)
     if not (state.pulls and is_edited and pod.node and pod.is_ready):
         return None
     if node_outage(state, pod.node):

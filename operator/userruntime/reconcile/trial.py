@@ -204,10 +204,9 @@ def _plan(state: ObservedState, profile: ValidProfile) -> DesiredPod | Refusal:
 
 
 def _is_on(pod: ObservedPod, desired: DesiredPod | Refusal) -> bool:
-    if isinstance(desired, Refusal):
-        return False
-    has, wants = pod.fingerprints, desired.fingerprints
-    return (has.runtime, has.profile) == (wants.runtime, wants.profile)
+    return isinstance(desired, DesiredPod) and pod.fingerprints.has_same_template(
+        desired.fingerprints
+    )
 
 
 def _masks_edit(spec: RuntimeSpec, working: Json, current: Json) -> bool:

@@ -4,25 +4,33 @@ import os
 import pty
 import sys
 import termios
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
 from userruntime.cli.output import Progress, prose_table, remark
 
 
-def test_progress_ticks_unasked_fits_the_terminal_and_is_erased(monkeypatch):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 30))
+@contextmanager
+def on_terminal(stream, columns):
+    """Yields the unbuffered other end. With no columns it is a pipe."""
+    ours, theirs = pty.openpty() if columns else os.pipe()
+    if columns:
+        termios.tcsetwinsize(theirs, (24, columns))
+    with open(theirs, "w") as file, open(ours, "rb", 0) as screen, patch.object(sys, stream, file):
+        yield screen
+
+
+def test_progress_ticks_unasked_fits_the_terminal_and_is_erased():
     shown = b""
-    with open(theirs, "w") as terminal, open(ours, "rb", buffering=0):
-        monkeypatch.setattr(sys, "stderr", terminal)
+    with on_terminal("stderr", 30) as screen:
         with Progress("work") as progress:
             progress.say("a\nb" + "c" * 100)
             while shown.count(b"work") < 2:
-                shown += os.read(ours, 1000)
+                shown += screen.read(1000)
         while not shown.endswith(b"\r\x1b[K"):
-            shown += os.read(ours, 1000)
-        monkeypatch.undo()
+            shown += screen.read(1000)
     lines = shown.split(b"\r\x1b[K")[1:-1]
     assert all(line.startswith(b"work: a\\nbc") and len(line) < 30 for line in lines)
 
@@ -39,28 +47,18 @@ SENTENCE = "one user can fill a node; see /a/path-that/is/never/cut-in-two"
         (30, ["some-check", "  one user can fill a node;", "  see", "  " + SENTENCE.split()[-1]]),
     ],
 )
-def test_sentences_in_a_table_fit_the_terminal_and_stay_whole_in_a_pipe(
-    columns, expected, monkeypatch
-):
-    ours, theirs = pty.openpty() if columns else os.pipe()
-    if columns:
-        termios.tcsetwinsize(theirs, (24, columns))
-    with open(theirs, "w") as stream, open(ours, "rb"), monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", stream)
+def test_sentences_in_a_table_fit_the_terminal_and_stay_whole_in_a_pipe(columns, expected):
+    with on_terminal("stdout", columns):
         lines = list(prose_table(["CHECK", "DETAIL"], [("some-check", SENTENCE)]))
     assert lines == ["CHECK        DETAIL", *expected]
 
 
-def test_a_remark_breaks_between_words_on_a_terminal(monkeypatch):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 40))
+def test_a_remark_breaks_between_words_on_a_terminal():
     shown = b""
-    with open(theirs, "w") as terminal, open(ours, "rb", buffering=0):
-        monkeypatch.setattr(sys, "stderr", terminal)
+    with on_terminal("stderr", 40) as screen:
         remark(SENTENCE)
         while not shown.endswith(b"two\r\n"):
-            shown += os.read(ours, 1000)
-        monkeypatch.undo()
+            shown += screen.read(1000)
     assert shown.endswith(
         b"one user can fill a node; see\r\n  /a/path-that/is/never/cut-in-two\r\n"
     )

@@ -24,10 +24,10 @@ from tests.support.manifests import (
     runtime,
 )
 from tests.support.plugin import PROGRAM, Plugin
+from userruntime.api.names import DOCKER_CAPABILITIES
 from userruntime.api.settings import Settings
 from userruntime.cli import yaml_dialect
 from userruntime.cli.manifests.findings import operator_findings
-from userruntime.cli.manifests.pod_check import DEFAULT_CAPABILITIES
 from userruntime.cli.manifests.reading import read_objects
 from userruntime.cli.manifests.sources import parse
 
@@ -143,7 +143,7 @@ def test_the_pod_template_is_checked(text):
 
 def test_a_capability_that_the_chart_does_not_allow_by_default_gets_a_warning():
     values = yaml.safe_load((REPOSITORY / "manifests/chart/values.yaml").read_text())
-    assert set(values["allowedCapabilities"]) == DEFAULT_CAPABILITIES
+    assert set(values["allowedCapabilities"]) == DOCKER_CAPABILITIES
     (finding,) = findings_in(container("securityContext: {capabilities: {add: [SYS_PTRACE]}}"))
     assert "warning: " in finding
     assert "SYS_PTRACE is refused unless" in finding

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from statistics import mode
 
+from userruntime.api.names import DOCKER_CAPABILITIES
 from userruntime.api.schema import Json
 from userruntime.cli.docker.container import Container, filled, note, parse_size, parse_truth
 from userruntime.cli.docker.owners import Fleet, Member, several_users
@@ -16,10 +17,6 @@ from userruntime.cli.manifests.schema_check import KEY_PATTERN, LABEL_VALUE_PATT
 # What a UserRuntime can replace.
 _OVERRIDES = ("image", "command", "args", "resources", "hostAliases")
 _has_placeholder = re.compile(r"(?<!\$)\{(user|agent)\}").search
-_DOCKER_CAPABILITIES = {
-    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),
-    *("NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
-}
 _PLAIN_MOUNT = {"", "ro", "rw", "rbind", "private", "rprivate", "cached", "delegated", "consistent"}
 _SPECIAL_MOUNT = re.compile("[zZ]|r?(shared|slave)|no(copy|dev|exec|suid)")
 _USUAL_SHM_BYTES = (0, 64 * 1024**2, 65_536_000)  # unset, docker's and podman's
@@ -159,7 +156,7 @@ def _capabilities(container: Container) -> Json:
     )
     if "ALL" in added:
         return {"add": ["ALL"], "drop": sorted(dropped - {"ALL"})}
-    kept = set() if "ALL" in dropped else _DOCKER_CAPABILITIES - dropped
+    kept = set() if "ALL" in dropped else DOCKER_CAPABILITIES - dropped
     return filled(drop=["ALL"], add=sorted(kept | added))
 
 

@@ -1,15 +1,14 @@
 """The nodes' disks, as `move`, `offboard` and `share sync` work on them."""
 
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
 
-from userruntime.cli.agents import Agent, RpcCall, open_calls, survey_agents
+from userruntime.cli.agents import Agent, RpcCall, open_calls
 from userruntime.cli.cluster import Cluster
-from userruntime.cli.flags import Problem
 from userruntime.mounts.inventory import Patterns
 
 
@@ -52,17 +51,6 @@ async def open_disks(
         for call in calls:
             await call.answer()
         yield {a.node: NodeDisks(a, call) for a, call in zip(agents, calls, strict=True)}
-
-
-async def require_agents(cluster: Cluster, nodes: Iterable[str]) -> list[Agent]:
-    agents, ready = await survey_agents(cluster), []
-    for node in sorted(set(nodes)):
-        if node not in agents:
-            raise Problem(f"{node} is not a data node; they are: {', '.join(agents)}")
-        if not (agent := agents[node]):
-            raise Problem(f"{node} has no ready agent")
-        ready.append(agent)
-    return ready
 
 
 def aside_label(why: str) -> str:

@@ -7,10 +7,10 @@ from userruntime.api.home import Home, read_home
 from userruntime.api.profile import RuntimeProfile
 from userruntime.api.schema import Json
 from userruntime.cli import output
-from userruntime.cli.agents import survey_agents
+from userruntime.cli.agents import require_agents, survey_agents
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
-from userruntime.cli.homes.disks import aside_label, open_disks, require_agents
+from userruntime.cli.homes.disks import aside_label, open_disks
 from userruntime.cli.homes.survey import Survey, require_user_name, runtimes_of, take_survey
 from userruntime.cli.homes.transfer import Transfer, mark_moving, require_separate
 from userruntime.kube.homes import create_home, find_home

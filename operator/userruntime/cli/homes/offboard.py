@@ -6,10 +6,10 @@ from http import HTTPStatus
 from userruntime.api.home import read_home
 from userruntime.api.schema import Json
 from userruntime.cli import output
-from userruntime.cli.agents import survey_agents
+from userruntime.cli.agents import require_agents, survey_agents
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
-from userruntime.cli.homes.disks import aside_label, open_disks, require_agents
+from userruntime.cli.homes.disks import aside_label, open_disks
 from userruntime.cli.homes.survey import (
     pods_of_users,
     require_user_name,
@@ -19,7 +19,7 @@ from userruntime.cli.homes.survey import (
 )
 from userruntime.cli.homes.transfer import mark_moving
 from userruntime.kube.api import Api, ApiError
-from userruntime.kube.homes import create_home, read_reports
+from userruntime.kube.homes import create_home, read_holders
 from userruntime.kube.resources import HOMES, RUNTIMES
 from userruntime.mounts.inventory import describe_awaited
 
@@ -68,7 +68,7 @@ async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | 
             for node in disks.values():
                 await node.step("discard_incoming", host_paths=[d["path"] for d in directories])
             await wait_until_none(
-                partial(_holders, cluster, user), timeout, "still reports the user"
+                partial(read_holders, cluster.api, user), timeout, "still reports the user"
             )
             for home in homes:
                 await _delete(api, HOMES.path(name=home.name))
@@ -85,11 +85,6 @@ async def offboard(cluster: Cluster, user: str, dry_run: bool, timeout: float | 
     if not dry_run and (again := await runtimes_of(cluster, [user])):
         raise Problem(f"{again[0].metadata.name} was created again; remove it from Git, then retry")
     return 0
-
-
-async def _holders(cluster: Cluster, user: str) -> list[str]:
-    reports = await read_reports(cluster.api)
-    return [name for name, report in reports.items() if report.holds(user)]
 
 
 async def _delete(api: Api, path: str) -> None:

@@ -7,10 +7,10 @@ from userruntime.api.names import OUR_FILE_PREFIX
 from userruntime.api.schema import Json
 from userruntime.api.times import format_time
 from userruntime.cli import output
-from userruntime.cli.agents import survey_agents
+from userruntime.cli.agents import require_agents, survey_agents
 from userruntime.cli.cluster import Cluster
 from userruntime.cli.flags import Problem
-from userruntime.cli.homes.disks import NodeDisks, aside_label, open_disks, require_agents
+from userruntime.cli.homes.disks import NodeDisks, aside_label, open_disks
 from userruntime.cli.homes.rsync import Link, rsync
 from userruntime.cli.homes.survey import take_survey
 from userruntime.mounts.inventory import Patterns, replicated_shares
@@ -43,7 +43,7 @@ def plan_copies(
     summaries: Summaries, source: str | None, targets: Sequence[str]
 ) -> list[tuple[str, str, str]]:
     """Each as path, origin and target. An empty copy never replaces another."""
-    if source:  # digests sample large files, so here rsync compares them all
+    if source:  # digests leave out owners and modes, so here rsync compares every path
         filled = [path for path in sorted(summaries[source]) if _digest(summaries[source], path)]
         return [(path, source, node) for path in filled for node in targets if node != source]
     return [

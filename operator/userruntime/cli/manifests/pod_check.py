@@ -6,14 +6,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from userruntime.api.names import DOCKER_CAPABILITIES
 from userruntime.api.runtime import Quantity
 from userruntime.api.schema import Json
 from userruntime.cli.manifests.schema_check import QUANTITY_ADVICE, Complaint, FieldPath, not_text
 
-DEFAULT_CAPABILITIES = {
-    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_RAW"),
-    *("NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
-}
 _SELINUX_TYPES = ("container_t", "container_init_t", "container_kvm_t", "container_engine_t")
 _FORBIDDEN = "the pod policy does not allow this"
 _QUANTITY: TypeAdapter[int | str] = TypeAdapter(Quantity)
@@ -75,7 +72,7 @@ def unusual_capabilities(spec: Json) -> Iterator[Complaint]:
     for path, container in _containers(spec):
         added = container.get("securityContext", {}).get("capabilities", {}).get("add", ())
         for index, name in enumerate(added):
-            if name not in DEFAULT_CAPABILITIES:
+            if name not in DOCKER_CAPABILITIES:
                 advice = f"{name} is refused unless the chart's allowedCapabilities lists it"
                 yield (*path, "securityContext", "capabilities", "add", index), advice
 
