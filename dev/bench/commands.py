@@ -35,7 +35,7 @@ async def on_files(watch: Stopwatch, scratch: Path, *, runs: int) -> None:
     for count in (10, 1000):
         file = scratch / f"{count}.json"
         file.write_text(json.dumps(list(map(_container, range(count)))))
-        ways = {"plugin": watch.plugin("import", "docker", "-f", file)}
+        ways = {"plugin": watch.plugin("import", "docker", "--node=node-1", "-f", file)}
         await watch.compare(f"`import docker`, {count:,} containers", ways, runs)
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
-from tests.soak.judge import Call, Job
+from tests.soak.judge import Call, Job, runs_workload
 from userruntime import Client, errors
 
 _CALLERS = 5
@@ -87,7 +87,7 @@ class Callers:
         for _ in range(20):
             with suppress(Exception):
                 pod = await asyncio.to_thread(self._stage.world.pod, name)
-                if "userruntime.dev/held" in pod["metadata"]["labels"]:
+                if "userruntime.dev/held" in pod["metadata"]["labels"] and runs_workload(pod):
                     return
             await asyncio.sleep(0.1)
         raise errors.TimedOut("no operator has seen the hold")

@@ -52,6 +52,11 @@ class Life(NamedTuple):
     """Whether its container ran long enough that it must have written."""
 
 
+def runs_workload(pod):
+    """One on a bad template ends at once, though a slow kubelet calls it ready for seconds."""
+    return WORKLOAD in pod["spec"]["containers"][0]["command"]
+
+
 def judge(logs, snapshots, lives, causes):
     """Lists the breaches of each kind.
 

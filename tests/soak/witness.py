@@ -6,7 +6,7 @@ import time
 
 import requests
 
-from tests.soak.judge import Life
+from tests.soak.judge import Life, runs_workload
 from tests.support.kube import Kube, Refused
 
 _SURELY_WROTE_SECONDS = 5
@@ -42,7 +42,7 @@ class Witness:
             uid = pod["metadata"]["uid"]
             present.add(uid)
             life = self.lives.setdefault(uid, Life(pod["metadata"]["name"], now, None, False))
-            running = pod["status"]["phase"] == "Running"
+            running = pod["status"]["phase"] == "Running" and runs_workload(pod)
             if running and now - self._running_since.setdefault(uid, now) > _SURELY_WROTE_SECONDS:
                 self.lives[uid] = life._replace(lasted=True)
         for uid, life in self.lives.items():

@@ -1,6 +1,7 @@
 """Runs a long-lived program: its logs, signals, probes and informers."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -18,6 +19,7 @@ from userruntime.manager.informer import Informer
 from userruntime.manager.probes import probes
 
 LISTEN_VARIABLE = "USERRUNTIME_LISTEN"
+_TRIM_SECONDS = 10
 
 
 def run(program: Callable[[], Coroutine[None, None, None]]) -> None:
@@ -41,6 +43,7 @@ async def serve(
     await web.TCPSite(runner, host or None, int(port)).start()
     try:
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_give_back_memory())
             for informer in informers:
                 tasks.create_task(informer.run(on_start=cancel_on_signal))
             for informer in informers:
@@ -48,6 +51,14 @@ async def serve(
             await work()
     finally:
         await runner.cleanup()
+
+
+async def _give_back_memory() -> None:
+    """glibc keeps what a burst of connections or a long list has freed, unless it is asked."""
+    libc = ctypes.CDLL("libc.so.6")
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        libc.malloc_trim(0)
 
 
 def _cancel_on_signal(task: asyncio.Task[Any] | None) -> None:
