@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any, cast
 
 import aiohttp
-import kopf
 import orjson
 
 from userruntime.api.schema import Json
 from userruntime.kube.api import Api, ApiError
 from userruntime.kube.resources import Resource
 from userruntime.manager.cache import Cache
+from userruntime.manager.imports import hidden
 from userruntime.manager.queue import Backoff
+
+with hidden("kubernetes"):  # kopf would load it for features that we do not use, at 11 MiB
+    import kopf
 
 log = logging.getLogger(__name__)
 
