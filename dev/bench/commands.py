@@ -7,7 +7,9 @@ import yaml
 
 from dev.bench.programs import Stopwatch
 from dev.bench.sites import Results, Site
+from dev.shell import REPOSITORY
 from userruntime.api.names import API_VERSION
+from userruntime.api.schema import Json
 
 _COMMANDS = (
     *("list", "status USER", "logs USER", "paths USER", "usage", "doctor"),
@@ -34,7 +36,7 @@ async def on_files(watch: Stopwatch, scratch: Path, *, runs: int) -> None:
             await watch.compare(f"`{command}`, {count:,} objects", ways, runs)
     for count in (10, 1000):
         file = scratch / f"{count}.json"
-        file.write_text(json.dumps(list(map(_container, range(count)))))
+        file.write_text(json.dumps(_containers(count)))
         ways = {"plugin": watch.plugin("import", "docker", "--node=node-1", "-f", file)}
         await watch.compare(f"`import docker`, {count:,} containers", ways, runs)
 
@@ -45,19 +47,15 @@ def _manifest(number: int) -> dict[str, object]:
     return {"apiVersion": API_VERSION, "kind": "UserRuntime", "metadata": metadata, "spec": spec}
 
 
-def _container(number: int) -> dict[str, object]:
-    """As `docker inspect` prints it, less what is the same in all."""
-    home = f"/opt/mao-data/uploads/u{number}"
-    mount = {"Type": "bind", "Source": home, "Destination": home, "RW": True, "Mode": ""}
-    return {
-        "Id": f"{number:064x}",
-        "Name": f"/user-u{number}",
-        "State": {"Running": True},
-        "Config": {
-            "Image": "busybox:stable",
-            "Cmd": ["sleep", "infinity"],
-            "Env": [f"ME=u{number}"],
-        },
-        "HostConfig": {"Binds": [f"{home}:{home}"]},
-        "Mounts": [mount],
-    }
+def _containers(count: int) -> list[Json]:
+    """Copies of one that docker really described."""
+    (entry, *_) = json.loads(
+        (REPOSITORY / "tests/fixtures/docker/per-user.inspect.json").read_text()
+    )
+    copies = []
+    for number in range(count):
+        home = f"/opt/mao-data/uploads/u{number}"
+        mounts = [{"Type": "bind", "Source": home, "Destination": home, "RW": True, "Mode": ""}]
+        own = {"Id": f"{number:064x}", "Name": f"/user-u{number}", "Mounts": mounts}
+        copies.append(entry | own | {"Config": entry["Config"] | {"Env": [], "Labels": {}}})
+    return copies
