@@ -1783,6 +1783,7 @@ rules:
   resources:
   - userhomes
   verbs:
+  - get
   - list
 - apiGroups:
   - userruntime.dev

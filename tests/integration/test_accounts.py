@@ -29,6 +29,7 @@ ALLOWED_TO = {
     f"PATCH {OURS}/runtimeprofiles/none": {"admin"},
     f"DELETE {OURS}/runtimeprofiles/none": {"admin"},
     f"GET {OURS}/userhomes": EVERYBODY,
+    f"GET {OURS}/userhomes/none": EVERYBODY,
     f"POST {OURS}/userhomes": {"operator", "admin", "backend"},
     f"GET {OURS}/datanodes": EVERYBODY,
     f"POST {OURS}/datanodes": {"agent", "admin"},

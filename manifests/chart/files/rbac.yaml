@@ -103,6 +103,7 @@ agent:
     resources:
     - userhomes
     verbs:
+    - get
     - list
   - apiGroups:
     - userruntime.dev

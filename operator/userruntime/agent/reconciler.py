@@ -16,7 +16,7 @@ from userruntime.api.home import Home
 from userruntime.api.reasons import ClearanceReason, Reason, Refusal
 from userruntime.api.settings import Settings
 from userruntime.kube.api import Api
-from userruntime.kube.homes import find_home
+from userruntime.kube.homes import find_settled_home
 from userruntime.manager.cache import Cache, Key
 from userruntime.manager.controller import Controller, Requeue
 from userruntime.manager.queue import Backoff, WorkQueue
@@ -156,7 +156,7 @@ class ClearanceReconciler:
 
     async def _require_home(self, user: str) -> Home:
         """Not from a cache: `move` relies on it that no pod starts once it has marked the home."""
-        home = await find_home(self._api, user)
+        home = await find_settled_home(self._api, user)
         if home is None or home.node != self._node or home.moving_to:
             message = f"no UserHome of user {user} names {self._node}"
             raise Refusal(Reason.WAITING_FOR_NODE_AGENT, message)

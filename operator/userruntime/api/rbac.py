@@ -39,7 +39,7 @@ RULES: dict[str, dict[str, list[Json]]] = {
     "agent": {
         "cluster": [
             _rule(GROUP, "runtimeprofiles", "list watch"),
-            _rule(GROUP, "userhomes", "list"),
+            _rule(GROUP, "userhomes", "get list"),
             _rule(GROUP, "datanodes", "list watch create patch"),
             _rule(GROUP, "datanodes/status", "patch"),
             _rule("", "nodes", "get"),

@@ -110,9 +110,8 @@ class HostAccess:
                 raise DataNotHere(f"the directories of user {user} have not reached {here}")
             if waiting := await awaited_nodes(self._api, profile.name):
                 raise DataNotHere(f"user {user} may have data on another node: {waiting}")
-            holders = await read_holders(
-                self._api, user
-            )  # only now is every node sure to have reported
+            # Only now is every node sure to have reported.
+            holders = await read_holders(self._api, user)
             if home is None or here not in holders:
                 _require_here(user, holders, here)
             if writing and home is None:

@@ -11,7 +11,21 @@ from userruntime.kube.resources import DATA_NODES, HOMES
 
 
 async def find_home(api: Api, user: str) -> Home | None:
-    listed = api.list(HOMES.path(), fieldSelector=f"spec.user={user}")
+    return await find_settled_home(api, user) or await _list_home(api, user)
+
+
+async def find_settled_home(api: Api, user: str) -> Home | None:
+    """The present state of the home, or None if it is missing or only a moment old.
+
+    An up-to-date list may read every home from etcd, so the API server's cache supplies the name.
+    """
+    cached = await _list_home(api, user, resourceVersion="0")
+    body = await api.find(HOMES.path(name=cached.name)) if cached else None
+    return read_home(body) if cached and body and body["metadata"]["uid"] == cached.uid else None
+
+
+async def _list_home(api: Api, user: str, **options: str) -> Home | None:
+    listed = api.list(HOMES.path(), fieldSelector=f"spec.user={user}", **options)
     return HomeIndex([read_home(body) async for body in listed]).get(user)
 
 
