@@ -7,9 +7,10 @@ import pytest
 
 from tests.e2e.calls import until
 from tests.support.backend import accepted_profile, backend_kubeconfig
+from tests.support.kube import NAMESPACE
 from tests.support.system import wait_for_our_pods
 from tests.support.waiting import consistently, eventually
-from tests.support.world import template
+from tests.support.world import IMAGE, template
 from userruntime import Client, errors
 
 
@@ -170,3 +171,23 @@ async def test_on_shared_storage_no_pod_follows_one_that_was_cut_off(world, clie
             local_cluster.wait_until_ready()
     eventually(lambda: world.pod(runtime.name), timeout=90)
     wait_for_our_pods(world.kube)
+
+
+def test_a_pod_that_loses_its_sandbox_half_way_through_its_start_is_made_again(world, cluster):
+    """As in a reboot. The missing Secret keeps the pod at that point."""
+    first = {"name": "first", "image": IMAGE, "command": ["true"]}
+    pod = template({"initContainers": [first]}, envFrom=[{"secretRef": {"name": world.id}}])
+    world.profile(template=pod)
+    name = world.runtime()
+    world.reason(name, "ContainerNotStarted")
+    uid, node = world.pod_uid(name), world.pod(name)["spec"]["nodeName"]
+    ctr = ["ctr", "--namespace=k8s.io"]
+    its_own = f'labels."io.kubernetes.pod.uid"=={uid},labels."io.cri-containerd.kind"==sandbox'
+    sandbox = cluster.run_on_node(node, [*ctr, "containers", "list", "--quiet", its_own]).strip()
+    cluster.run_on_node(node, [*ctr, "tasks", "kill", "--signal=KILL", sandbox])
+    replacement = eventually(lambda: world.status(name).get("replacement"))
+    assert "lost its containers" in replacement["message"]
+
+    metadata = {"name": world.id, "namespace": NAMESPACE}
+    world.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+    world.ready(name, other_than=uid)

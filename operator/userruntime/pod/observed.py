@@ -16,6 +16,8 @@ from userruntime.pod.fingerprints import Fingerprints
 from userruntime.pod.placeholders import containers_of
 
 _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
+# What containerd reports for a container that it finds gone when it starts.
+LOST_WITH_NODE = (255, "Unknown")
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 _PULL_FAILURES = (
     "ErrImagePull",
@@ -181,7 +183,7 @@ def read_pod(pod: Json) -> ObservedPod:
         terminal=status.get("phase") in ("Succeeded", "Failed"),
         running=running,
         started=running or any("containerID" in container for container in containers),
-        exit=_exit(status, config),
+        exit=_exit(status, config) or _lost_start(status, containers, conditions),
         disruption=_disruption(status, conditions.get("DisruptionTarget")),
         stuck=_crashing_sidecar(status) or _stuck(containers),
         has_pulled=names.PULL_LABEL in labels and _has_pulled(status),
@@ -244,6 +246,16 @@ def _exit(status: Json, config: PodConfig | None) -> Exit | None:
                 message=state.get("message", "").strip()[-MESSAGE_LIMIT // 2 :],
             )
     return None
+
+
+def _lost_start(status: Json, containers: list[Json], conditions: Json) -> Exit | None:
+    """The kubelet makes no second sandbox for a pod that has a container, and leaves it Pending."""
+    has_sandbox = conditions.get("PodReadyToStartContainers", {}).get("status") != "False"
+    made = [container["name"] for container in containers if "containerID" in container]
+    if has_sandbox or not made or status.get("phase") != "Pending":
+        return None
+    code, reason = LOST_WITH_NODE
+    return Exit(container=made[0], exit_code=code, reason=reason, message="")
 
 
 def _disruption(status: Json, target: Json | None) -> str | None:

@@ -3,7 +3,7 @@
 from userruntime.api.reasons import Cause
 from userruntime.api.runtime import Replacement
 from userruntime.api.schema import MESSAGE_LIMIT
-from userruntime.pod.observed import ObservedPod
+from userruntime.pod.observed import LOST_WITH_NODE, ObservedPod
 from userruntime.reconcile.actions import DeletePod
 from userruntime.reconcile.placement import declared_dead
 from userruntime.reconcile.state import ObservedState
@@ -12,8 +12,6 @@ from userruntime.reconcile.state import ObservedState
 _SETTLED_SECONDS = 120
 _LONGEST_BACK_OFF = {Cause.POD_ENDED: 300, Cause.POD_DELETED: 10}
 _LAST_WORDS_CHARACTERS = 200
-# What containerd reports for a container that it finds gone when it starts.
-_LOST_WITH_NODE = (255, "Unknown")
 
 
 def remove_pod(
@@ -80,7 +78,7 @@ def retry_without_pod_at(last: Replacement) -> float:
 def own_exit(pod: ObservedPod) -> str | None:
     """How a container ended, with its last words, unless the node or an eviction ended it."""
     end = pod.exit
-    if end is None or pod.disruption or (end.exit_code, end.reason) == _LOST_WITH_NODE:
+    if end is None or pod.disruption or (end.exit_code, end.reason) == LOST_WITH_NODE:
         return None
     return "\n".join(filter(None, (_how_it_ended(pod), end.message[-_LAST_WORDS_CHARACTERS:])))
 
@@ -89,7 +87,7 @@ def _how_it_ended(pod: ObservedPod) -> str:
     if pod.disruption or not pod.exit:
         return pod.disruption or "the pod ended"
     end = pod.exit
-    if (end.exit_code, end.reason) == _LOST_WITH_NODE:
+    if (end.exit_code, end.reason) == LOST_WITH_NODE:
         return f"node {pod.node} was rebooted, or lost its containers"
     message = f"container {end.container} exited with code {end.exit_code} ({end.reason})"
     if end.reason == "OOMKilled":
