@@ -12,7 +12,7 @@ from dev.bench.sites import Results, fresh_site
 from dev.shell import REPOSITORY
 
 _MARK = "<!-- measured -->\n"
-PARTS = ("latency", "tools", "calls", "move", "fleet", "throughput")
+PARTS = ("calls", "fleet", "throughput", "latency", "tools", "move")
 
 
 async def measure(results: Results, part: str, options: argparse.Namespace) -> None:

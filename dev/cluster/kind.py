@@ -115,9 +115,8 @@ class KindCluster(Cluster):
             *("create", "cluster", f"--config={config}", f"--kubeconfig={self.kubeconfig}"),
             f"--image={NODE_IMAGE}",
         )
-        self.kubectl(
-            "wait", "--for=condition=Ready", "nodes", "--all", f"--timeout={3 * PATIENCE}m"
-        )
+        timeout = f"--timeout={3 * PATIENCE}m"
+        self.kubectl("wait", "--for=condition=Ready", "nodes", "--all", timeout)
         busybox, *aliases = stock.BUSYBOX_NAMES
         for node in range(1, nodes + 1):
             self.run_on_node(node, ["crictl", "pull", busybox])

@@ -1,5 +1,7 @@
 """The disks decide where a user lives, on two real nodes."""
 
+import json
+
 import pytest
 
 from tests.support.backend import accepted_profile, backend_kubeconfig, delete_runtimes
@@ -32,6 +34,28 @@ def test_users_from_the_docker_days_start_on_their_files(world, disks):
         world.runtime(label)
     assert [file_in_pod(world, label) for label in range(8)] == [node] * 8
     assert disks.run(disks.nodes[1], f"test -e {world.root}/uploads || echo none") == "none"
+
+
+def test_a_mistyped_path_replaces_no_pod_and_a_moved_one_keeps_the_files(world, disks, plugin):
+    node = disks.nodes[0]
+    leave_files(world, disks, node, "7")
+    profile = world.profile(mounts=[world.own_mount("uploads")])
+    name, uid = world.start()
+    eventually(lambda: world.holders(name))
+    mounts = [{**world.own_mount("upload"), "name": "uploads"}]
+    edited = profile | {
+        "metadata": {"name": world.id},
+        "spec": profile["spec"] | {"mounts": mounts},
+    }
+    plan = plugin("plan", "-f-", stdin=json.dumps(edited), status=1)
+    assert "would start empty" in plan.stdout + plan.stderr
+    world.edit_profile(mounts=mounts)
+    assert "would start empty" in world.reason(world.id, "InvalidProfile", of="RuntimeProfile")
+    world.keeps_pod(name, uid)
+
+    disks.run(node, f"cd {world.root}; mv uploads upload")
+    world.ready(name, other_than=uid)
+    assert world.exec(name, f"cat {world.root}/upload/{name}/f").stdout == f"{node}\n"
 
 
 def test_a_deleted_home_is_made_again_from_the_disks(world, disks):
