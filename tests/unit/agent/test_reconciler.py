@@ -44,6 +44,9 @@ class Node:
         for home in self.homes.values():
             yield home
 
+    async def find(self, path):
+        return self.homes.get(path.rpartition("/")[2])
+
     def schedule(self, uid, age=0, **status):
         self.pod = pod() | {"status": status}
         self.pod["metadata"] |= self.metadata(uid, age)
