@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from tests.support.objects import DATA, profile_body
 from userruntime.api.home import read_home
+from userruntime.api.names import DISK_CONDITION, home_name
 from userruntime.api.times import format_time
 from userruntime.kube.api import ApiError
+from userruntime.pod.config import read_config
 
 KINDS = ("runtimes", "profiles", "pods", "homes", "nodes", "datanodes")
 NODES = ("node-1", "node-2")
@@ -122,6 +124,10 @@ class Model:
             "runtimes", name, {"metadata": {"annotations": {f"userruntime.dev/{key}": value}}}
         )
 
+    def annotate_home(self, user, **values):
+        annotations = {f"userruntime.dev/{k.replace('_', '-')}": v for k, v in values.items()}
+        self.update("homes", home_name(user), {"metadata": {"annotations": annotations}})
+
     def hold(self, name, holder="client", seconds=30, **more):
         """Places or renews a hold."""
         pod_uid = self.objects["runtimes"][name]["status"]["podUID"]
@@ -160,6 +166,15 @@ class Model:
         status = {"observedGeneration": generation, "disks": [disk], **more}
         self.update("datanodes", node, {"status": status})
 
+    def report_disk_use(self, name, reason, message):
+        condition = {"type": DISK_CONDITION, "status": str(reason == "Measured")}
+        old = self.objects["pods"][name]["status"]["conditions"]
+        conditions = [
+            *(c for c in old if c["type"] == "Ready"),
+            {**condition, "reason": reason, "message": message},
+        ]
+        self.update("pods", name, {"status": {"conditions": conditions}})
+
     def node_is_ready(self, name):
         return self.objects["nodes"][name]["status"]["conditions"][0]["status"] == "True"
 
@@ -182,35 +197,48 @@ class Model:
         elif "deletionGracePeriodSeconds" in pod["metadata"]:
             if pod["status"]["phase"] == "Failed" and uid not in self.processes:
                 self.remove("pods", name)
+            elif pod["status"]["phase"] == "Pending":
+                never_ran = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
+                self.report(name, "Failed", {"terminated": never_ran})
             else:
                 self.crash(name)
         elif "containerStatuses" in pod["status"] or not self._is_cleared(pod):
             return False
-        elif (image := spec["containers"][0]["image"]) in self.missing_images:
+        else:
+            self._start(pod)
+        return True
+
+    def _start(self, pod):
+        name, image = pod["metadata"]["name"], pod["spec"]["containers"][0]["image"]
+        if self.is_node_local() and not is_pull(pod):
+            self.prepare_directories(self._home_of(pod).user, pod["spec"]["nodeName"])
+        if image in self.missing_images:
             self.report(name, "Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}})
         elif is_pull(pod):
             self.report(name, "Succeeded", {"terminated": {"exitCode": 0}})
         elif image == CRASHING_IMAGE:
             self.crash(name)
         else:
-            self.processes[uid] = name
-            if self._is_node_local():
-                self.disks[spec["nodeName"]].add(self._home_of(pod)["spec"]["user"])
-                self.report_disk(spec["nodeName"])
+            self.processes[pod["metadata"]["uid"]] = name
             self.report(name, "Running", {"running": {}})
-        return True
+
+    def prepare_directories(self, user, node):
+        self.disks[node].add(user)
+        self.report_disk(node)
 
     def _is_cleared(self, pod):
-        if is_pull(pod):
+        if is_pull(pod) or not self.is_node_local():
             return True
-        home = self._home_of(pod)
-        at_home = home is not None and read_home(home).node == pod["spec"]["nodeName"]
-        return at_home or not self._is_node_local()
+        home, node = self._home_of(pod), pod["spec"]["nodeName"]
+        if home is None or home.node != node or home.moving_to:
+            return False
+        return home.user in self.disks[node] or not read_config(pod).expects_data
 
     def _home_of(self, pod):
-        return self.objects["homes"].get(pod["metadata"]["labels"]["userruntime.dev/home"])
+        home = self.objects["homes"].get(pod["metadata"]["labels"]["userruntime.dev/home"])
+        return home and read_home(home)
 
-    def _is_node_local(self):
+    def is_node_local(self):
         return self.objects["profiles"]["default"]["spec"].get("storage") != "Shared"
 
     def crash(self, name):

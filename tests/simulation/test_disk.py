@@ -3,16 +3,10 @@
 import pytest
 
 from tests.simulation.replica import Scene
-from userruntime.api.names import DISK_CONDITION
 
 
 def agent_says(scene, reason, message):
-    condition = {"type": DISK_CONDITION, "status": str(reason == "Measured")}
-    conditions = [
-        *(c for c in scene.objects["pods"]["a"]["status"]["conditions"] if c["type"] == "Ready"),
-        {**condition, "reason": reason, "message": message},
-    ]
-    scene.update("pods", "a", {"status": {"conditions": conditions}})
+    scene.report_disk_use("a", reason, message)
     scene.wait(0)
 
 

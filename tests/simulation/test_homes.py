@@ -30,11 +30,6 @@ def add_home(scene, node):
     scene.create("homes", new_home("a", node))
 
 
-def annotate_home(scene, **values):
-    annotations = {f"userruntime.dev/{k.replace('_', '-')}": v for k, v in values.items()}
-    scene.update("homes", home_name("a"), {"metadata": {"annotations": annotations}})
-
-
 def test_a_user_with_no_home_starts_where_their_directories_are():
     scene = scene_with(node_2="a")
     assert start(scene) == ("Running", "node-2")
@@ -118,7 +113,7 @@ def test_a_node_with_an_empty_share_gets_no_new_user_but_keeps_its_own():
 def test_a_move_waits_for_a_hold_keeps_the_user_stopped_and_outlives_a_sync():
     scene = Scene("a")
     scene.annotate("a", "busy-until", scene.now + 60)
-    annotate_home(scene, moving_to="node-2")
+    scene.annotate_home("a", moving_to="node-2")
     scene.wait(59)
     assert scene.reason("a") == "Running"
     scene.wait(2)
@@ -127,8 +122,9 @@ def test_a_move_waits_for_a_hold_keeps_the_user_stopped_and_outlives_a_sync():
     scene.wait(1)
     assert (scene.reason("a"), scene.processes) == ("Moving", {})
 
+    scene.disks["node-2"].add("a")
     scene.update("homes", home_name("a"), {"spec": {"node": "node-2"}})
-    annotate_home(scene, moving_to=None, moved_to="node-2", moved_from="node-1")
+    scene.annotate_home("a", moving_to=None, moved_to="node-2", moved_from="node-1")
     scene.wait(0)
     uid = scene.uid("a")
     scene.update("homes", home_name("a"), {"spec": {"node": "node-1"}})  # as Git still has it

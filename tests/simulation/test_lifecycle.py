@@ -181,6 +181,7 @@ def test_a_runtime_applied_again_on_a_dead_node_can_still_be_moved():
     scene.add_runtime("a")
     scene.wait(3600)
     assert scene.reason("a") == "NodeUnavailable"
+    scene.disks["node-2"].add("a")  # from a backup
     scene.update("homes", home_name("a"), {"spec": {"node": "node-2"}})
     scene.wait(0)
     assert (scene.reason("a"), scene.status("a")["node"]) == ("Running", "node-2")
