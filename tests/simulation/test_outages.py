@@ -76,6 +76,31 @@ def test_on_shared_storage_a_node_that_still_seems_ready_gets_no_second_writer()
     assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
 
 
+@pytest.mark.parametrize("was_stopping", [False, True])
+def test_on_shared_storage_a_new_leader_knows_where_a_force_deleted_pod_ran(was_stopping):
+    scene = Scene("a", storage="Shared")
+    scene.stuck.add("a")
+    scene.edit("a", suspend=was_stopping)
+    scene.wait(1)
+    scene.delete_pod("a", grace=0)
+    scene.wait(0 if was_stopping else 10)
+    scene.restart_operator()
+    scene.edit("a", suspend=False)
+    scene.wait(40)
+    scene.set_node("node-1", ready=False)
+    scene.wait(600)
+    assert (scene.reason("a"), scene.uid("a")) == ("WaitingForPreviousPod", None)
+
+
+def test_on_shared_storage_a_pod_that_ends_in_good_order_holds_nobody_up():
+    scene = Scene("a", storage="Shared")
+    for edit in ({"image": "other"}, {"suspend": True}, {"suspend": False}):
+        scene.edit("a", **edit)
+        scene.wait(0)
+        assert scene.reason("a") == ("Suspended" if edit.get("suspend") else "Running")
+        assert "lostPodNode" not in scene.status("a")
+
+
 def test_status_keeps_the_last_four_replacements_with_their_last_words():
     scene = Scene("a")
     for number in range(5):

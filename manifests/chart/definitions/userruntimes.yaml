@@ -492,8 +492,13 @@ spec:
               lostPodNode:
                 maxLength: 253
                 type: string
-                description: On Shared storage, the unreachable node on which a force-deleted pod may
-                  still run.
+                description: On Shared storage, the node on which a stopped or force-deleted pod may still
+                  run.
+              lostPodAt:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When that pod left the API.
               lastExit:
                 properties:
                   container:

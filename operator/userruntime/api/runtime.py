@@ -229,7 +229,9 @@ class RuntimeStatus(Observed):
     template_failure: TemplateFailure | None = None
     """How a pod failed on a template that has not worked for anybody yet."""
     lost_pod_node: Word | None = None
-    """On Shared storage, the unreachable node on which a force-deleted pod may still run."""
+    """On Shared storage, the node on which a stopped or force-deleted pod may still run."""
+    lost_pod_at: Time | None = None
+    """When that pod left the API."""
     last_exit: Exit | None = None
     """How a container last ended by itself."""
     disk: DiskUse | None = None

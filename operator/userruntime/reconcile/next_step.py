@@ -15,7 +15,7 @@ from userruntime.reconcile.actions import (
     CreatePod,
     RecordEvent,
 )
-from userruntime.reconcile.fencing import find_lost_pod, old_pod_killed_at
+from userruntime.reconcile.fencing import find_lost_pod
 from userruntime.reconcile.health import STARTING, pod_health
 from userruntime.reconcile.lifecycle import Activity
 from userruntime.reconcile.placement import (
@@ -128,15 +128,10 @@ def _start(state: ObservedState) -> Step:
     if last and state.now < (retry_at := retry_without_pod_at(last)):
         return Step(ready=_replacing(last), requeue_at=(retry_at,))
     if lost := find_lost_pod(state):
-        message = (
-            f"the previous pod was force-deleted, and may still write from {lost.node}; if that"
-            " node is off for good, delete its Node"
-        )
-        return Step(ready=ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message))
-    if state.now < (killed_at := old_pod_killed_at(state, desired)):
         message = "the previous pod was force-deleted, and may still write to the shared storage"
-        waiting = ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message)
-        return Step(ready=waiting, requeue_at=(killed_at,))
+        if lost.killed_at is None:
+            message += f" from {lost.node}; if that node is off for good, delete its Node"
+        return Step(ready=ConditionReason(Reason.WAITING_FOR_PREVIOUS_POD, message))
     if outage := node_outage(state, desired.placement.node):
         return Step(ready=ConditionReason(Reason.NODE_UNAVAILABLE, outage))
     try:

@@ -22,7 +22,7 @@ from userruntime.api.runtime import (
 )
 from userruntime.api.schema import MESSAGE_LIMIT
 from userruntime.reconcile.disk import disk_use, quota_warning
-from userruntime.reconcile.fencing import find_lost_pod
+from userruntime.reconcile.fencing import find_lost_pod, stopping_on
 from userruntime.reconcile.holds import EvictionGuard
 from userruntime.reconcile.lifecycle import Activity
 from userruntime.reconcile.pacing import BlockedBy
@@ -87,6 +87,7 @@ def next_status(
         if activity.stopped or (due_at is not None and now >= due_at):
             done = {"completed_at": int(now), "holds_slot": False, "not_before": None}
             replacement = replacement.model_copy(update=done)
+    lost = find_lost_pod(state)
     return RuntimeStatus(
         observed_generation=generation,
         phase=_phase(activity, step, replacement),
@@ -110,7 +111,8 @@ def next_status(
         replacement=replacement,
         history=_history(old, replacement),
         template_failure=template_failure,
-        lost_pod_node=lost.node if (lost := find_lost_pod(state)) else None,
+        lost_pod_node=lost.node if lost else stopping_on(state, named_in_status=pod is not None),
+        lost_pod_at=lost.at if lost else None,
         last_exit=pod.exit if pod and pod.exit and not pod.terminating else old.last_exit,
         disk=disk,
         disk_stop=activity.disk_stop,
