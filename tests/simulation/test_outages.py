@@ -101,6 +101,20 @@ def test_on_shared_storage_a_pod_that_ends_in_good_order_holds_nobody_up():
         assert "lostPodNode" not in scene.status("a")
 
 
+def test_on_shared_storage_a_pod_that_never_had_a_node_holds_nobody_up():
+    scene = Scene(storage="Shared")
+    scene.stuck.add("a")
+    scene.add_runtime("a")
+    scene.wait(5)
+    scene.edit("a", env=[{"name": "A", "value": "new"}])
+    uid, operator = scene.uid("a"), scene.operator
+    operator.receive_next("runtimes")
+    while operator.run() or operator.requests:  # each reply comes before its watch event
+        if operator.requests:
+            operator.land()
+    assert scene.uid("a") not in (None, uid)
+
+
 def test_status_keeps_the_last_four_replacements_with_their_last_words():
     scene = Scene("a")
     for number in range(5):
