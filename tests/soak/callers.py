@@ -83,11 +83,12 @@ class Callers:
             self.jobs.append(Job(runtime.name, began, time.time(), None))
 
     async def _until_guarded(self, name):
-        """With no operator leading, a new hold cannot stop an eviction."""
+        """A new hold stops no eviction that comes before the operator's label."""
         for _ in range(20):
             with suppress(Exception):
                 pod = await asyncio.to_thread(self._stage.world.pod, name)
-                if "userruntime.dev/held" in pod["metadata"]["labels"] and runs_workload(pod):
+                is_held = "userruntime.dev/held" in pod["metadata"]["labels"]
+                if is_held and "deletionTimestamp" not in pod["metadata"] and runs_workload(pod):
                     return
             await asyncio.sleep(0.1)
         raise errors.TimedOut("no operator has seen the hold")
