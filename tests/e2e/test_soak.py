@@ -12,6 +12,7 @@ from tests.soak.faults import SLOW_WEIGHTS, WEIGHTS, Faults
 from tests.soak.judge import judge, judge_bad_edits, judge_calls
 from tests.soak.stage import Stage
 from tests.soak.witness import Witness
+from tests.support.audit import Audit
 from tests.support.kube import SYSTEM_NAMESPACE
 from tests.support.operator import Operator
 from tests.support.system import stopped, wait_for_our_pods
@@ -70,7 +71,7 @@ def stage(world, local_cluster, operators):
 def test_the_promises_hold_under_random_faults(stage, proxy, operators):
     witness, memory_before = Witness(stage), memory_mib(stage.kube, operators[0])
     faults, callers = Faults(stage, proxy, operators, SEED), Callers(stage, SEED)
-    began = time.monotonic()
+    audit, began = Audit(stage.cluster.audit_log), time.monotonic()
     try:
         faults.run(FAULTS, KINDS)
         ended = time.monotonic()
@@ -84,7 +85,7 @@ def test_the_promises_hold_under_random_faults(stage, proxy, operators):
     logs, memory_after = stage.files("log"), memory_mib(stage.kube, operators[0])
     tokens = "".join(stage.files("calls").values())
     breaches = judge(logs, witness.snapshots, witness.lives, faults.causes)
-    breaches |= judge_calls(callers.calls, tokens, callers.jobs, faults.forced)
+    breaches |= judge_calls(callers.calls, tokens, callers.jobs, faults.forced, audit.evictions())
     breaches |= judge_bad_edits(stage.names, faults.probes)
     print(f"\nseed {SEED}: {RUNTIMES} runtimes, {FAULTS} faults in {ended - began:.0f} s")
     print(f"faults: {dict(faults.done)}")

@@ -94,8 +94,11 @@ def judge(logs, snapshots, lives, causes):
     return found
 
 
-def judge_calls(calls, tokens, jobs, forced):
-    """`tokens` is all that commands wrote. `forced` is as `causes`, for what no hold puts off."""
+def judge_calls(calls, tokens, jobs, forced, evictions=()):
+    """`tokens` is all that commands wrote. `forced` is as `causes`, for what no hold puts off.
+
+    Nor can a hold stop an eviction that the API server was already working on when the job began.
+    """
     runs = Counter(tokens.split())
     return {
         "calls with a wrong result": [
@@ -110,6 +113,7 @@ def judge_calls(calls, tokens, jobs, forced):
             and not any(
                 job.began - _SLOWEST_SECONDS <= at <= job.ended for at in forced.get(job.name, ())
             )
+            and not any(n == job.name and came <= job.began <= done for n, came, done in evictions)
         ],
     }
 

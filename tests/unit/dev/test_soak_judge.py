@@ -58,6 +58,12 @@ def test_only_what_no_hold_puts_off_may_kill_a_job():
     assert [job.name for job in found["held jobs killed"]] == ["bob"]
 
 
+def test_only_an_eviction_that_was_under_way_may_kill_a_job():
+    jobs = [Job(name, 1000, 1005, "evicted") for name in ("ann", "bob")]
+    found = judge_calls([], "", jobs, {}, [("ann", 999, 1001), ("bob", 1000.1, 1001)])
+    assert [job.name for job in found["held jobs killed"]] == ["bob"]
+
+
 def test_a_user_whose_log_stands_still_is_down():
     before = {("n1", "ann"): "1", ("n1", "bob"): "1"}
     probes = [(before, before | {("n1", "ann"): "12"})]
