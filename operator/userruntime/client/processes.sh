@@ -35,16 +35,19 @@ process_start() {
   ur_id=$USERRUNTIME_EXEC
   exec 3>>"$ur_home/$ur_id.out"
   trap '' $ur_signals
-  {
-    (exec >&3 2>&3 3>&-; ur_become "$ur_id" "$@")
-    echo $? >"$ur_home/$ur_id.exit"
-  } >/dev/null 2>&1 &
-  echo "$ur_id $! $$" >"$ur_home/next" && mv -f "$ur_home/next" "$ur_home/current" && return
-  # With no record of it, as on a full disk, nobody could stop it or use its name again.
-  kill -KILL $!
-  ur_kill "" "$ur_id"
+  [ "$(process_run "$@" &)" ] && return
   rm -f "$ur_claim"
   exit 1
+}
+
+# WORD... With no record of it, as on a full disk, nobody could stop it. So the record comes first.
+process_run() {
+  read -r ur_pid ur_rest </proc/self/stat &&
+    echo "$ur_id $ur_pid $$" >"$ur_home/next" && mv -f "$ur_home/next" "$ur_home/current" || exit
+  echo recorded
+  exec >/dev/null 2>&1
+  (exec >&3 2>&3 3>&-; ur_become "$ur_id" "$@")
+  echo $? >"$ur_home/$ur_id.exit"
 }
 
 process_list() {
