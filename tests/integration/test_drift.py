@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.support.waiting import eventually
 from tests.support.world import template
 
 POD_EDITS = {
@@ -82,6 +83,15 @@ def test_a_restart_request_is_replaced_once_and_echoed(world):
     world.annotate(name, "restart-at", "now, please")
     world.replaced_once(name, uid, "RestartRequested")
     assert world.status(name)["restartAt"] == "now, please"
+
+
+def test_on_shared_storage_a_pod_with_no_node_is_replaced_at_once(world):
+    world.profile(storage="Shared")
+    name = world.runtime()
+    uid = eventually(lambda: world.pod(name))["metadata"]["uid"]
+    world.edit(name, env=[{"name": "A", "value": "new"}])
+    within_fence = 45  # a pod that may still run is waited for a minute
+    eventually(lambda: (pod := world.pod(name)) and pod["metadata"]["uid"] != uid, within_fence)
 
 
 def test_a_deleted_pod_comes_back(world):

@@ -284,7 +284,9 @@ class Model:
                 return body
             case "DELETE", "pods":
                 self._require(self._get(kind, name), body["preconditions"])
-                return self.delete_pod(name, body.get("gracePeriodSeconds", 10))
+                pod = self.delete_pod(name, body.get("gracePeriodSeconds", 10))
+                has_gone = name not in self.objects[kind]
+                return _merge(pod, {"metadata": {"resourceVersion": None}}) if has_gone else pod
             case "PATCH", "pods":
                 self._require(self._get(kind, name), {"uid": body["metadata"]["uid"]})
                 return self.update(kind, name, body)

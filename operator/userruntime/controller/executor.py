@@ -98,9 +98,10 @@ class Executor:
             options["gracePeriodSeconds"] = 0 if force else grace
         pod = await self._api.request("DELETE", PODS.path(*self._key), options)
         metadata, pods = pod["metadata"], self._store.pods[self._key.namespace]
-        pods.put(pod)  # the last state says how it ended
         if metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
-            pods.forget(self._key, old.uid)
+            pods.delete_by_reply(pod)
+        else:
+            pods.put(pod)
 
     async def _patch_pod(self, **metadata: object) -> None:
         path, patch = PODS.path(*self._key), {"metadata": metadata}

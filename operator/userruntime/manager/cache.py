@@ -73,6 +73,13 @@ class Cache(Generic[R]):
         metadata = body["metadata"]
         self.forget(key_of(body), metadata["uid"], int(metadata["resourceVersion"]))
 
+    def delete_by_reply(self, body: Json) -> None:
+        """The reply to a DELETE has the last state too, but may have no resourceVersion."""
+        key, uid = key_of(body), body["metadata"]["uid"]
+        if (old := self.records.get(key)) and old.uid == uid:
+            self._set(key, self._read(body))
+        self.forget(key, uid)
+
     def forget(self, key: Key, uid: str, last_version: float = math.inf) -> None:
         self._deleted[uid] = last_version
         if len(self._deleted) > _REMEMBERED_DELETIONS:
