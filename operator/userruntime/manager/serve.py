@@ -26,7 +26,9 @@ def run(program: Callable[[], Coroutine[None, None, None]]) -> None:
     _log_as_json()
     # The collector would walk the imported modules and the caches again and again.
     gc.freeze()
-    gc.set_threshold(10_000)
+    # Failed requests and ended watches leave old cycles, which only a full collection frees. Python
+    # skips that unless the heap has grown by a quarter, so it may be asked for often.
+    gc.set_threshold(10_000, 1, 1)
     with suppress(asyncio.CancelledError):
         uvloop.run(program())
 
