@@ -6,6 +6,8 @@ CLUSTER ?=
 CLUSTER_DIR ?= .cluster
 TEST_CLUSTER_DIR ?= .cluster-test
 export CLUSTER_DIR
+# The tests start our programs hundreds of times, and each start would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))

@@ -35,7 +35,7 @@ def integration() -> None:
     require_linux()
     for program in ("kube-apiserver", "etcd", "kubectl", "helm"):
         tools.binary(program)
-    _pytest("tests/integration", "-n", "3", env={})
+    _pytest("tests/integration", "-n", "3", "--dist=worksteal", env={})
     # TLS and subprocesses are where a new Python differs.
     _pytest("tests/integration/login", env={}, python=_newest_python())
 
@@ -68,7 +68,7 @@ def end_to_end(directory: Path, provider: str | None) -> None:
 
 
 def _end_to_end_tests(env: Mapping[str, str]) -> None:
-    _pytest("tests/e2e", "-m", "not disruptive", "-n", "4", env=env)
+    _pytest("tests/e2e", "-m", "not disruptive", "-n", "4", "--dist=worksteal", env=env)
     _pytest("tests/e2e", "-m", "disruptive", env=env)
 
 

@@ -11,6 +11,10 @@ from tests.support.plugin import Plugin
 from tests.support.world import World
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 @pytest.fixture(scope="session")
 def kube():
     if not (kubeconfig := os.environ.get("E2E_KUBECONFIG")):

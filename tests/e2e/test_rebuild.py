@@ -66,6 +66,7 @@ def starts(cluster):
     }
 
 
+@pytest.mark.slow
 def test_nobody_starts_empty_after_a_reinstall_a_restore_or_a_rebuild(cluster, tmp_path):
     def everybody_has_started(times):
         eventually(lambda: ready_reasons(kube) == dict.fromkeys(USERS, "Running"), timeout=240)
