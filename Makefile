@@ -66,7 +66,7 @@ test-kind: setup ## Run the demo on kind as an ordinary user, with no registry [
 
 soak: setup ## Run 300 random faults over 40 runtimes on two nodes [SEED=1]
 	@SOAK_SEED=$(SEED) SOAK_RUNTIMES=40 SOAK_FAULTS=300 SOAK_KINDS=all SOAK_CONVERGENCE_SECONDS=90 \
-		PYTEST_ADDOPTS="-s -k random_faults" \
+		PYTEST_ADDOPTS="-raP --show-capture=stdout -k random_faults" \
 		$(DEV) test-e2e --directory="$(TEST_CLUSTER_DIR)" --provider=local
 
 guards: setup ## Switch each safety guard off in a copy, and see a test fail

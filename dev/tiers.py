@@ -35,7 +35,7 @@ def integration() -> None:
     require_linux()
     for program in ("kube-apiserver", "etcd", "kubectl", "helm"):
         tools.binary(program)
-    _pytest("tests/integration", "-n", "3", "--dist=worksteal", env={})
+    _pytest("tests/integration", "-n", "4", "--dist=worksteal", env={})
     # TLS and subprocesses are where a new Python differs.
     _pytest("tests/integration/login", env={}, python=_newest_python())
 
@@ -68,8 +68,10 @@ def end_to_end(directory: Path, provider: str | None) -> None:
 
 
 def _end_to_end_tests(env: Mapping[str, str]) -> None:
-    _pytest("tests/e2e", "-m", "not disruptive", "-n", "4", "--dist=worksteal", env=env)
-    _pytest("tests/e2e", "-m", "disruptive", env=env)
+    # The first run keeps two cores busy. Disruptive tests mostly wait, which leaves room.
+    apart = "disruptive or own_cluster"
+    _pytest("tests/e2e", "-m", f"not ({apart})", "-n", "4", "--dist=worksteal", env=env)
+    _pytest("tests/e2e", "-m", apart, "-n", "2", "--dist=loadgroup", env=env)
 
 
 def _pytest(*arguments: str, env: Mapping[str, str], python: Argument = sys.executable) -> None:

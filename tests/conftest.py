@@ -6,6 +6,10 @@ from dev.shell import Unavailable
 from tests.support.proxy import FaultyProxy
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """Skips a test that needs what this machine cannot get, such as a Debian package."""

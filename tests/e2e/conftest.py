@@ -11,8 +11,12 @@ from tests.support.plugin import Plugin
 from tests.support.world import World
 
 
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in the same hook
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    """With `--dist=loadgroup`, the tests on the shared cluster run one at a time."""
+    for item in items:
+        group = "own-cluster" if item.get_closest_marker("own_cluster") else "shared-cluster"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from tests.support.kube import NAMESPACE, SYSTEM_NAMESPACE, Kube
 from tests.support.waiting import eventually
 from tests.support.world import API_VERSION
 
-pytestmark = pytest.mark.disruptive
+pytestmark = pytest.mark.own_cluster
 
 MANIFESTS = REPOSITORY / "manifests"
 SOURCES = {

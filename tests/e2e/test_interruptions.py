@@ -147,6 +147,7 @@ def test_a_replaced_runtime_keeps_its_place_on_a_full_node(world, disks, pinned)
 
 
 @pytest.mark.disruptive
+@pytest.mark.slow
 async def test_on_shared_storage_no_pod_follows_one_that_was_cut_off(world, client, local_cluster):
     prefers = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node-2"]}]}
     rules = {

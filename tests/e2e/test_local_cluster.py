@@ -14,7 +14,7 @@ from dev.cluster.layout import CLUSTER_DOMAIN
 from dev.shell import Failure, wait_for
 
 pytestmark = [
-    pytest.mark.disruptive,
+    pytest.mark.own_cluster,
     pytest.mark.skipif(not os.environ.get("E2E_LOCAL_CLUSTER"), reason="not on the local cluster"),
 ]
 

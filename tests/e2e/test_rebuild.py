@@ -14,9 +14,10 @@ from tests.support.plugin import Plugin
 from tests.support.waiting import consistently, eventually
 from tests.support.world import API_VERSION
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("E2E_LOCAL_CLUSTER"), reason="not on the local cluster"
-)
+pytestmark = [
+    pytest.mark.own_cluster,
+    pytest.mark.skipif(not os.environ.get("E2E_LOCAL_CLUSTER"), reason="not on the local cluster"),
+]
 
 INSTALL = REPOSITORY / "manifests/install.yaml"
 NODES = ("node-1", "node-2")
@@ -66,7 +67,6 @@ def starts(cluster):
     }
 
 
-@pytest.mark.slow
 def test_nobody_starts_empty_after_a_reinstall_a_restore_or_a_rebuild(cluster, tmp_path):
     def everybody_has_started(times):
         eventually(lambda: ready_reasons(kube) == dict.fromkeys(USERS, "Running"), timeout=240)

@@ -39,6 +39,7 @@ def test_a_pod_deleted_during_a_gap_in_the_watch_is_noticed(world, proxy):
     assert "/api/v1/namespaces/userruntime/pods" in expired
 
 
+@pytest.mark.slow
 def test_a_silent_watch_is_given_up(world, proxy):
     world.profile()
     name, uid = world.start()
