@@ -116,6 +116,7 @@ async def test_a_drain_waits_for_a_job_until_the_deadline_and_not_for_the_idle(
     assert "Eviction" in cut_short.message
 
 
+@pytest.mark.disruptive  # the waiting pod would give way to every other test's replacement too
 @pytest.mark.parametrize("pinned", [True, False])
 def test_a_replaced_runtime_keeps_its_place_on_a_full_node(world, disks, pinned):
     node, seat = disks.nodes[0], f"example.org/{world.id}"
