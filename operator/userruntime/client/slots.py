@@ -19,6 +19,7 @@ MOST = 48
 @dataclass(eq=False)
 class Slot:
     limit: int
+    running_at_arrival: int
     granted: asyncio.Event = field(default_factory=asyncio.Event)
     timer: asyncio.TimerHandle | None = None
 
@@ -35,7 +36,10 @@ class Slots:
         return bool(self._running)
 
     async def take(self) -> Slot:
-        slot = Slot(MOST if len(self._running) >= CROWD else CROWD)
+        running = len(self._running)
+        # More run than when the queue formed: its commands are long, and will take all of CROWD.
+        is_filling = self._waiting and running > self._waiting[0].running_at_arrival
+        slot = Slot(MOST if is_filling or running >= CROWD else CROWD, running)
         self._waiting.append(slot)
         self._grant()
         try:

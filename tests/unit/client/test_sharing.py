@@ -52,6 +52,34 @@ async def test_a_queue_of_long_commands_leaves_room_for_later_calls(monkeypatch)
     assert not pool.in_use
 
 
+@pytest.mark.parametrize("running", range(slots.FRESH, slots.CROWD + 1))
+@pytest.mark.parametrize("earlier", [0, 1])  # decides whether the oldest or the newest is next
+async def test_a_call_gets_its_turn_at_any_point_of_a_long_burst(monkeypatch, running, earlier):
+    monkeypatch.setattr(slots, "FRESH_SECONDS", 0)
+    pool, connecting = slots.Slots(), asyncio.Queue()
+    for _ in range(earlier):
+        pool.give_back(await pool.take())
+
+    async def long():
+        connecting.put_nowait(await pool.take())
+
+    async def start(count):
+        for _ in range(count):
+            await settle()
+            if not connecting.empty():
+                pool.started(connecting.get_nowait())
+        await settle()
+
+    burst = [asyncio.create_task(long()) for _ in range(100)]
+    await start(running - slots.FRESH)
+    assert sum(task.done() for task in burst) == running
+    short = asyncio.create_task(pool.take())
+    await start(slots.CROWD)
+    assert short.done()
+    for task in burst:
+        task.cancel()
+
+
 async def test_callers_share_only_a_request_that_is_sent_after_they_came():
     shared, sent, answer = SharedRequests(Background()), [], asyncio.Event()
 
