@@ -46,7 +46,8 @@ class Kubelet:
     def _run(self):
         while not self._stopped:
             with contextlib.suppress(requests.RequestException):
-                for event in self._kube.watch("Pod", self._namespace):
+                # With no version and an old etcd, the watch fails until some pod changes.
+                for event in self._kube.watch("Pod", self._namespace, resourceVersion="0"):
                     if event["type"] in ("ADDED", "MODIFIED"):
                         self._try(event["object"])
             time.sleep(0.2)
