@@ -13,7 +13,7 @@ from tests.support.backend import (
     delete_runtimes,
     workspace_rules,
 )
-from tests.support.kubelet import MISSING_IMAGE
+from tests.support.kubelet import MISSING_IMAGE, NODE
 from tests.support.waiting import eventually
 from tests.support.world import in_seconds, template
 from userruntime import BlockingClient, Client, errors, runtime_name
@@ -219,21 +219,24 @@ async def test_a_watch_that_cannot_resume_reads_again_and_ends_with_the_object(w
 
 
 async def test_a_quiet_object_is_watched_although_its_version_has_expired(world, client):
-    name, versions = world.runtime(suspend=True), []
+    name, asked = world.runtime(suspend=True), []
     world.reason(name, "Suspended")
+    quiet = world.kube.get("UserRuntime", name)
+    world.home(world.user("other"), NODE)  # the cluster's version gets ahead of any runtime's
 
     async def expire(request, send):
-        if "watch" in request.url.query:
-            versions.append(request.url.query["resourceVersion"])
-            if versions[-1]:
-                raise ApiError(410, "too old resource version")
-        return await send(request)
+        asked.append("watch" if "watch" in request.url.query else "get")
+        if request.url.query.get("resourceVersion") == quiet["metadata"]["resourceVersion"]:
+            raise ApiError(410, "too old resource version")
+        response = await send(request)
+        if asked[-1] == "watch":
+            world.kube.delete("UserRuntime", name)
+        return response
 
     async with Api(client.api.credentials, middlewares=[expire]) as api, asyncio.timeout(60):
-        async for _ in follow(api, RUNTIMES, world.kube.get("UserRuntime", name)):
-            if "" in versions:
-                world.kube.delete("UserRuntime", name)
-    assert versions[-1] == ""
+        seen = [body async for body in follow(api, RUNTIMES, quiet)]
+    assert asked == ["watch", "get", "watch"], "the second watch sees the deletion"
+    assert seen == [quiet, quiet], "as given, and as read again"
 
 
 async def test_cluster_errors_name_their_cause(kubeconfig, tmp_path):

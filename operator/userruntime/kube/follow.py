@@ -19,6 +19,8 @@ _RENEW_SECONDS = 20
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_RENEW_SECONDS + 5)
 _RETRY_SECONDS = 0.5
 _LARGEST_OBJECT = 4 * 1024 * 1024
+# Not "", for the newest: on an etcd that reports no progress, that fails until some object changes.
+_ANY_VERSION = "0"
 _TRANSIENT_CODES = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -42,10 +44,12 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
     while True:
         # An object that has been quiet for long has a version too old to watch from.
         version = body["metadata"]["resourceVersion"]
-        watch = _events(api, resource, metadata, "" if version == expired else version)
+        watch = _events(api, resource, metadata, _ANY_VERSION if version == expired else version)
         try:
             async with aclosing(watch) as events:
                 async for event in events:
+                    if int(event["object"]["metadata"]["resourceVersion"]) <= int(version):
+                        continue  # from a server whose cache is behind what we have read
                     body = event["object"]
                     if event["type"] == "DELETED" or body["metadata"]["uid"] != metadata["uid"]:
                         return
@@ -70,7 +74,7 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
 async def _events(
     api: Api, resource: Resource, metadata: Json, version: str
 ) -> AsyncGenerator[Json, None]:
-    """With no version, the first event has the present state."""
+    """With any version, the first event has the state that the server has cached."""
     params = {
         "watch": "true",
         "fieldSelector": f"metadata.name={metadata['name']}",
