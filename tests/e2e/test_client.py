@@ -148,6 +148,8 @@ async def test_giving_up_kills_the_command_and_its_children_and_nothing_else(run
 async def test_files_go_in_and_out_under_any_name(runtime):
     for name in ("new/dir/a.txt", "-rf", "$(id) *'\"", "line\n", "é"):
         for data in (b"", b"12\n" + os.urandom(100_000)):
+            assert await runtime.write_file(name, io.BytesIO(data[1:])) == len(data[1:])
+            assert await runtime.read_file(name) == data[1:]
             assert await runtime.write_file(name, data) == len(data)
             assert await runtime.read_file(f"/work space/{name}", limit=len(data)) == data
     await runtime.write_file("/tmp/run", "echo 1", mode=0o750)

@@ -11,7 +11,7 @@ from userruntime.client import framing, launch
 from userruntime.client.deadline import Deadline
 from userruntime.client.pod import Pod
 from userruntime.files import rules
-from userruntime.files.content import Content, chunks_of, small_bytes
+from userruntime.files.content import Content, chunks_of, read_ahead, small_bytes
 from userruntime.mounts.quota import quota_level
 
 _REFUSALS = {
@@ -78,6 +78,8 @@ async def write(
     _require_room(pod)
     token, sent = framing.new_token(), 0
     options = token, "" if mode is None else f"{mode:o}"
+    async with deadline.starting():
+        content = await read_ahead(content)
     if (data := small_bytes(content)) is not None:  # part of the request, so whole or not at all
         rules.check_size(path, len(data), limit)
         await call(pod, deadline, "write", path, *options, framing.as_format(data))

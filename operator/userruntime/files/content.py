@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import aclosing
 from io import TextIOBase
-from typing import Protocol
+from typing import Any, Protocol
 
 from userruntime.errors import InvalidArgument
 
@@ -24,6 +25,33 @@ def small_bytes(content: Content | None) -> bytes | None:
         return None
     data = content.encode() if isinstance(content, str) else bytes(content)
     return data if len(data) <= _SMALL_BYTES else None
+
+
+async def read_ahead(content: Content) -> Content:
+    """The same content, but at hand if it is a small file. A stream may stall, so it is let be."""
+    if not _is_seekable(content):
+        return content
+    head = b""
+    async with aclosing(chunks_of(content)) as chunks:
+        async for chunk in chunks:
+            head += chunk
+            if len(head) > _SMALL_BYTES:
+                return _joined(head, content)
+    return head
+
+
+def _is_seekable(content: Any) -> bool:
+    try:
+        return not isinstance(content, AsyncIterable) and content.seekable()
+    except AttributeError:  # also from within, for a member of a streamed tar archive
+        return False
+
+
+async def _joined(head: bytes, rest: Content) -> AsyncGenerator[bytes, None]:
+    yield head
+    async with aclosing(chunks_of(rest)) as chunks:
+        async for chunk in chunks:
+            yield chunk
 
 
 async def chunks_of(content: Content) -> AsyncGenerator[bytes, None]:
