@@ -39,8 +39,11 @@ class SteppedLoop(asyncio.SelectorEventLoop):
             if not self._calls and self.next_timer > self._model.now:
                 assert not self.failures
                 return turns > 0
-            self._timers = [timer for timer in self._timers if timer.when() > self.time()]
-            self._calls = 0
-            self.stop()
-            self.run_forever()  # once through what is ready, since it is already stopped
+            self.turn()
         raise AssertionError("the operator is in a hot loop")
+
+    def turn(self):
+        self._timers = [timer for timer in self._timers if timer.when() > self.time()]
+        self._calls = 0
+        self.stop()
+        self.run_forever()  # once through what is ready, since it is already stopped

@@ -43,11 +43,14 @@ class Replica(Api):
         self._leading = self.loop.create_task(run_controllers(self, self.store, **options))
         return self
 
+    def step_down(self):
+        if self._leading and not self._leading.cancelling():
+            self._leading.cancel()
+
     def kill(self):
         """Returns the requests that are still on their way."""
         on_their_way = [request for request, _ in self.requests]
-        if self._leading:
-            self._leading.cancel()
+        self.step_down()
         self.loop.run_until_blocked()
         self.loop.close()
         self.alive.remove(self)

@@ -1,4 +1,6 @@
-"""A node that is cut off, and what status remembers afterwards."""
+"""A node that is cut off, a leader that steps down, and what status remembers afterwards."""
+
+import asyncio
 
 import pytest
 
@@ -140,3 +142,27 @@ def test_a_pod_that_was_force_deleted_long_ago_holds_nobody_up():
     scene.edit("a", suspend=False)
     scene.wait(0)
     assert scene.uid("a")
+
+
+def test_a_leader_may_step_down_at_any_moment_of_a_replacement(caplog):
+    for turns in range(50):
+        scene = Scene("a")
+        uid, operator = scene.uid("a"), scene.operator
+        scene.edit("a", env=[{"name": "A", "value": "new"}])
+        operator.receive_next("runtimes")
+        for turn in range(turns + 1):
+            operator.loop.turn()
+            if turn == turns:  # the workers learn of it a few turns later, and replies still come
+                operator.step_down()
+            if operator.requests:
+                operator.land()
+        was_stopping = "deletionGracePeriodSeconds" in scene.objects["pods"]["a"]["metadata"]
+
+        scene.restart_operator()
+        scene.wait(10)
+        assert not asyncio.all_tasks(operator.loop)
+        assert "cannot reconcile" not in caplog.text
+        assert scene.uid("a") not in (None, uid)
+        if was_stopping:
+            return
+    pytest.fail("no leader came as far as stopping the old pod")

@@ -65,11 +65,12 @@ async def run_controllers(api: Api, store: Store, workers: int = _WORKERS) -> No
     await _catch_up(api, store)
     store.start_leading()
     try:
-        async with asyncio.TaskGroup() as tasks:
+        # Workers may post an Event until they have stopped, so its group has to end after theirs.
+        async with asyncio.TaskGroup() as posting, asyncio.TaskGroup() as tasks:
             runtimes = Controller(
                 "runtime",
                 store.runtime_queue,
-                RuntimeReconciler(api, store, EventRecorder(api, tasks)).reconcile,
+                RuntimeReconciler(api, store, EventRecorder(api, posting)).reconcile,
                 backoff=Backoff(first=0.02, longest=30),
                 workers=workers,
             )
