@@ -1,4 +1,4 @@
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 
 # A stage of its own, so that other edits to pyproject.toml keep the dependency layer.
 FROM ${BASE} AS requirements
@@ -27,7 +27,7 @@ COPY --from=requirements /requirements.txt /constraints.txt /usr/share/userrunti
 RUN cd /usr/share/userruntime \
     && pip install --no-cache-dir --no-compile --constraint constraints.txt --requirement requirements.txt \
     && python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash \
-       -x '/(tests?|idlelib|lib2to3|pip|setuptools|tkinter)/' \
+       -x '/(tests?|idlelib|pip|tkinter)/' \
        "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=package /package /
 USER 65532:65532

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell python$(VERSION) -V >/dev/null 2>&1 && echo python$(VERSION) || echo python3)
 NODES ?= 2
 SEED ?= 1
 GOALS ?= demo
@@ -10,7 +11,8 @@ export CLUSTER_DIR
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
-IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 14))
+IS_PINNED := import sys; sys.exit(not sys.version.startswith("$(VERSION)."))
 INSTALL_VENV := { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy python3-venv; }
 DEV := $(BIN)/python -m dev
 PROVIDER := $(if $(CLUSTER),--provider=$(CLUSTER))
@@ -29,14 +31,20 @@ test: lint test-unit test-integration test-e2e ## Run every check
 
 setup: .venv/installed ## Create .venv, with the versions in constraints.txt
 
-.venv/installed: pyproject.toml constraints.txt
+# A link, which dangles once its Python has been deleted.
+$(BIN)/python:
+
+.venv/installed: pyproject.toml constraints.txt .python-version $(BIN)/python
 	@echo "==> Installing the package and its development tools into .venv"
-	@$(BIN)/python -c '$(IS_RECENT)' 2>/dev/null && test -x $(BIN)/pip || { \
+	@$(BIN)/python -c '$(IS_PINNED)' 2>/dev/null && test -x $(BIN)/pip || { \
 		$(PYTHON) -c '$(IS_RECENT)' \
-		|| { echo "error: this needs Python 3.11 or later; name one with PYTHON=python3.11"; exit 1; }; \
+		|| { echo "error: this needs Python 3.14 or later; name one with PYTHON="; exit 1; }; \
 		$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(INSTALL_VENV) \
 		|| { echo "error: this needs Python's venv; on Debian, install python3-venv"; exit 1; }; \
 		$(PYTHON) -m venv --clear .venv; }
+	@$(BIN)/python -c '$(IS_PINNED)' || { \
+		$(BIN)/pip install --quiet --constraint constraints.txt py-rattler \
+		&& $(BIN)/python -m dev.fetch_python; }
 	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' >.venv/pip.log 2>&1 \
 		|| { tail -n 20 .venv/pip.log; exit 1; }
 	@touch $@

@@ -24,7 +24,6 @@ _KEPT_VARIABLES = re.compile(r"PIP_.*|SSL_CERT_.*|NODE_EXTRA_CA_CERTS|PYTEST_ADD
 
 def make(*goals: str) -> None:
     """In a clone of HEAD, so commit first."""
-    tools.apt("python3-venv")
     with (
         tempfile.TemporaryDirectory() as scratch,
         docker_daemon(Path(scratch, "docker"), recent=True) as docker,
@@ -57,6 +56,8 @@ def _set_up_user(home: Path, docker: Docker) -> list[Argument]:
     for name in ("bin", "tmp", ".docker/cli-plugins"):
         (home / name).mkdir(parents=True)
     shutil.copy(docker.client, home / "bin")
+    tools.install_conda((tools.python_spec(tools.NEWEST_PYTHON),), home / "python")
+    (home / "bin/python3").symlink_to(home / "python/bin/python3")
     buildx = tools.from_suite("forky", "docker-buildx") / "usr/libexec/docker/cli-plugins"
     shutil.copy(buildx / "docker-buildx", home / ".docker/cli-plugins")
     run("chown", "--recursive", f"{UID}:{UID}", home, docker.socket)

@@ -13,7 +13,6 @@ from dev.cluster.standalone import require_linux
 from dev.deploy import deploy
 from dev.shell import REPOSITORY, Argument, Failure, Unavailable, run, say
 
-_NEWEST_PYTHON = "3.15"
 _NOTHING_SELECTED = 5  # pytest's exit status
 
 
@@ -42,10 +41,10 @@ def integration() -> None:
 
 def _newest_python() -> Path:
     """In an environment of its own, with the package installed."""
-    environment = REPOSITORY / f".venv/python-{_NEWEST_PYTHON}"
-    say(f"Installing the package for Python {_NEWEST_PYTHON} into {environment}")
+    environment = REPOSITORY / f".venv/python-{tools.NEWEST_PYTHON}"
+    say(f"Installing the package for Python {tools.NEWEST_PYTHON} into {environment}")
     if not (environment / "bin/pip").exists():
-        python = tools.conda(f"python={_NEWEST_PYTHON}") / "bin/python"
+        python = tools.conda(tools.python_spec(tools.NEWEST_PYTHON)) / "bin/python"
         run(python, "-m", "venv", "--clear", environment)
     wanted = ("--editable=.", "pytest", "pytest-asyncio")
     run(environment / "bin/pip", "install", "--constraint=constraints.txt", *wanted, cwd=REPOSITORY)

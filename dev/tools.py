@@ -10,9 +10,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from dev.shell import Argument, Failure, Unavailable, locked, run, say, succeeds
+from dev.shell import REPOSITORY, Argument, Failure, Unavailable, locked, run, say, succeeds
 
 KUBERNETES_VERSION = "1.34.3"
+PYTHON_VERSION = (REPOSITORY / ".python-version").read_text().strip()
+NEWEST_PYTHON = "3.15"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "userruntime"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -29,7 +31,7 @@ _CONDA_PROGRAMS = {
     "kubeadm": f"kubernetes-server={KUBERNETES_VERSION}",
     "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
     "kubelet": f"kubernetes-node={KUBERNETES_VERSION}",
-    "node": "nodejs=22",
+    "node": "nodejs=26",
 }
 _DEBIAN_KEYS = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg"
 # What Debian's install scripts call to enable or start a service.
@@ -55,6 +57,11 @@ def conda(*specs: str) -> Path:
         install_conda(specs, prefix)
 
     return cached("conda", specs, fill)
+
+
+def python_spec(version: str = PYTHON_VERSION) -> str:
+    """conda-forge's ordinary build. Its free-threaded one has the same name and version."""
+    return f"python {version}.* *_cp{version.replace('.', '')}"
 
 
 def install_conda(specs: tuple[str, ...], prefix: Path, *, runs_at: str | None = None) -> None:

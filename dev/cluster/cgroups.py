@@ -24,13 +24,13 @@ class Cgroup:
     directories: tuple[Path, ...]
 
     @classmethod
-    def own(cls) -> "Cgroup":
+    def own(cls) -> Cgroup:
         membership = Path("/proc/self/cgroup").read_text()
         mounts = Path("/proc/self/mountinfo").read_text()
         found = locate(membership, mounts, v2=is_v2())
         return cls(tuple(path.parent if path.name == _LEAF else path for path in found))
 
-    def child(self, name: str) -> "Cgroup":
+    def child(self, name: str) -> Cgroup:
         return Cgroup(tuple(directory / name for directory in self.directories))
 
     def exists(self) -> bool:

@@ -123,7 +123,7 @@ class ControlPlane:
         try:
             connection.request("GET", path)
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False
         finally:
             connection.close()

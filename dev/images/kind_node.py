@@ -16,6 +16,7 @@ from dev.images import oci, product, stock
 from dev.shell import REPOSITORY, run, say
 
 _FILES = Path(__file__).with_name("kind_node_files")
+_PYTHON_IMAGE = f"python:{tools.PYTHON_VERSION}-slim"
 _VERSION = f"v{tools.KUBERNETES_VERSION}"
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _PACKAGES = (
@@ -25,8 +26,8 @@ _PACKAGES = (
 
 
 def provide_images(docker: Docker) -> None:
-    say(f"Assembling {NODE_IMAGE} and python:3.11-slim from packages")
-    images = {NODE_IMAGE: _node, "python:3.11-slim": _python}
+    say(f"Assembling {NODE_IMAGE} and {_PYTHON_IMAGE} from packages")
+    images = {NODE_IMAGE: _node, _PYTHON_IMAGE: _python}
     for name, fill in images.items():
         with tempfile.TemporaryDirectory(dir=docker.directory) as root:
             Path(root).chmod(0o755)
@@ -38,7 +39,8 @@ def provide_images(docker: Docker) -> None:
 def _python(root: Path) -> list[str]:
     """With the wheels that the Dockerfile installs, since the daemon has no route out."""
     product.python_base().extract(root)
-    pip = (sys.executable, "-m", "pip", "download", "--python-version=3.11", "--only-binary=:all:")
+    version = f"--python-version={tools.PYTHON_VERSION}"
+    pip = (sys.executable, "-m", "pip", "download", version, "--only-binary=:all:")
     constraints = f"--constraint={REPOSITORY / 'constraints.txt'}"
     run(*pip, f"--dest={root}/wheels", constraints, "hatchling", *product.PROJECT["dependencies"])
     return ["ENV LANG=C.UTF-8 PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels"]

@@ -83,7 +83,7 @@ def python_base() -> oci.Image:
         say("Making a base image from Debian's C library and conda-forge's Python")
         with stock.root_filesystem("libc6", "libstdc++6", "rsync") as root:
             prefix = root / "usr/local"
-            tools.install_conda(("python=3.11", "pip"), prefix, runs_at="/usr/local")
+            tools.install_conda((tools.python_spec(), "pip"), prefix, runs_at="/usr/local")
             for unused in ("conda-meta", "include", "man", "share/doc", "share/man"):
                 shutil.rmtree(prefix / unused, ignore_errors=True)
             for pattern in ("*.a", "lib?san.so*", "libhwasan.so*", "libubsan.so*", "libpython*"):
@@ -92,7 +92,7 @@ def python_base() -> oci.Image:
             env = [stock.PATH, "LANG=C.UTF-8", f"PIP_CERT={_CERTIFICATES}"]
             return oci.from_directory(root, {"Env": env, "Cmd": ["python3"]})
 
-    return oci.cached(stock.RECIPE + inspect.getsource(python_base), make)
+    return oci.cached(stock.RECIPE + tools.python_spec() + inspect.getsource(python_base), make)
 
 
 def _buildah(*arguments: Argument) -> str:

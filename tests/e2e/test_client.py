@@ -282,7 +282,7 @@ def test_the_typescript_example(world, kubeconfig, tmp_path):
 
     def main(*arguments, profile=world.id):
         env = {"KUBECONFIG": str(kubeconfig), "PROFILE": profile}
-        command = [tools.binary("node"), "--no-warnings", example / "main.ts", *arguments]
+        command = [tools.binary("node"), example / "main.ts", *arguments]
         result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=150)
         return result.returncode, result.stdout, result.stderr
 

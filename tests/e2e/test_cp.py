@@ -86,7 +86,7 @@ async def test_each_shape_means_what_it_means_to_docker(
                 await copy.upload(runtime, f"{local}/{source}", f"{remote}/{target}")
             else:
                 await copy.download(runtime, f"{remote}/{source}", f"{local}/{target}")
-        except (Problem, errors.FileError, OSError):
+        except Problem, errors.FileError, OSError:
             return False
         return True
 

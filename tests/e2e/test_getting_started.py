@@ -43,7 +43,7 @@ def steps():
     for block in blocks("console"):
         before, *parts = COMMAND.split(block)
         assert not before, f"output with no command: {before}"
-        yield from map(Step, parts[::2], parts[1::2])
+        yield from map(Step, parts[::2], parts[1::2], strict=True)
 
 
 def comparable(output, nodes):

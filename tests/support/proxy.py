@@ -85,7 +85,7 @@ class FaultyProxy:
                     return web.Response(
                         status=reply.status, body=content, content_type=reply.content_type
                     )
-        except (aiohttp.ClientError, ConnectionError):
+        except aiohttp.ClientError, ConnectionError:
             pass
         if request.transport:
             request.transport.abort()

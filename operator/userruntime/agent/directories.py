@@ -16,6 +16,7 @@ from userruntime.files.walk import (
     Owner,
     closing_fd,
     find_other_spelling,
+    is_there,
     make_mount_directory,
     open_beneath,
 )
@@ -56,7 +57,7 @@ def prepare(
         for mount in mounts
         if mount.user_directory and not roots.holding(mount.host_mount.host_path).read_only
     }
-    known = set(history.read_text().split("\n")[:-1]) if history and history.exists() else set()
+    known = set(history.read_text().split("\n")[:-1]) if history and is_there(history) else set()
     if own and (known or expects_data) and not any(_exists(roots, path) for path in own | known):
         raise Refusal(
             Reason.DATA_MISSING,

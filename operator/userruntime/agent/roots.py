@@ -10,7 +10,13 @@ from pathlib import Path
 from userruntime.api.names import DATA_ROOT_MARKER, digest
 from userruntime.api.reasons import Reason, Refusal
 from userruntime.api.settings import Settings
-from userruntime.files.walk import closing_fd, find_matching, open_beneath, skipping_errors
+from userruntime.files.walk import (
+    closing_fd,
+    find_matching,
+    is_there,
+    open_beneath,
+    skipping_errors,
+)
 from userruntime.mounts import paths
 
 
@@ -110,7 +116,7 @@ class Roots:
         remembered = self._state / f"root-{digest(root.path)}"
         if not os.path.lexists(marker):
             unmarked = Path(f"{remembered}-inode-{root.mounted_at.stat().st_ino}")
-            if remembered.exists() and not unmarked.exists():
+            if is_there(remembered) and not unmarked.exists():
                 raise Refusal(
                     Reason.DATA_MISSING,
                     f"{root.path}/{DATA_ROOT_MARKER} is gone, so the data disk is probably not"

@@ -6,13 +6,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 _CPU_SHARE = 0.05
 
 
-def in_own_thread(job: Callable[[], T]) -> asyncio.Future[T]:
+def in_own_thread[T](job: Callable[[], T]) -> asyncio.Future[T]:
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -26,7 +24,7 @@ def in_own_thread(job: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.wrap_future(outcome)
 
 
-class Poller(Generic[T]):
+class Poller[T]:
     """Repeats a job in a thread of its own, and tells the event loop when the result changes."""
 
     def __init__(

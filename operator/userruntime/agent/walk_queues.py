@@ -6,12 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from userruntime.agent.threads import in_own_thread
 
-T = TypeVar("T")
-Walk = Callable[[Callable[[], None]], T]
+type Walk[T] = Callable[[Callable[[], None]], T]
 """Blocks, and calls its argument for each file."""
 
 
@@ -28,7 +27,7 @@ class _Outgrown(Exception):
     """A tree has more files than its queue allows."""
 
 
-class Walked(NamedTuple, Generic[T]):
+class Walked[T](NamedTuple):
     result: T
     files: int
     seconds: float
@@ -40,7 +39,7 @@ class WalkQueues:
     def __init__(self) -> None:
         self._turns: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def run(self, walk: Walk[T], *, expected_files: int, is_growing: bool) -> Walked[T]:
+    async def run[T](self, walk: Walk[T], *, expected_files: int, is_growing: bool) -> Walked[T]:
         """A walk that finds far more files than expected starts again in the next queue."""
         for size in _SIZE_CLASSES:
             if expected_files <= size.most_files:
@@ -53,7 +52,7 @@ class WalkQueues:
         return walked
 
 
-def _walk_at_most(most_files: float, walk: Walk[T]) -> Walked[T] | None:
+def _walk_at_most[T](most_files: float, walk: Walk[T]) -> Walked[T] | None:
     files, began = 0, time.monotonic()
 
     def count() -> None:

@@ -1,16 +1,14 @@
 """Reads objects from a cluster whose operator may be newer than this program."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from pydantic import ValidationError
 
 from userruntime.api.schema import Json, Model, describe_error
 
-M = TypeVar("M", bound=Model)
 
-
-def read_stored(model: type[M], body: Json) -> M:
+def read_stored[M: Model](model: type[M], body: Json) -> M:
     """Leaves out unknown fields, and a word in `status` that is new to us, such as a phase.
 
     pydantic's `extra="ignore"` would also drop what a pod template passes through, such as its uid.

@@ -1,11 +1,9 @@
 """The cluster that the flags name, for the length of one command."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate
 
 from userruntime.api.settings import SETTINGS_CONFIG_MAP, SETTINGS_KEY, Settings
 from userruntime.api.stored import read_stored
@@ -19,8 +17,6 @@ from userruntime.kube.resources import NODES, PROFILES, RUNTIMES, Resource
 if TYPE_CHECKING:  # the plugin starts sooner without it
     from userruntime.api.profile import RuntimeProfile
 
-Arguments = ParamSpec("Arguments")
-T = TypeVar("T")
 
 _CONFIG_MAPS = Resource("", "v1", "configmaps")
 _COMPLETION_SECONDS = 3
@@ -58,7 +54,7 @@ class Cluster:
         return read_stored(RuntimeProfile, await self.api.request("GET", PROFILES.path(name=name)))
 
 
-def run(
+def run[**Arguments, T](
     flags: Flags,
     command: Callable[Concatenate[Cluster, Arguments], Awaitable[T]],
     *arguments: Arguments.args,

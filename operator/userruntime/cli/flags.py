@@ -1,11 +1,9 @@
 """The flags that commands share. As in kubectl, they may come before or after the command."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Problem(Exception):
@@ -30,12 +28,12 @@ def _remember(context: click.Context, parameter: click.Parameter, value: object)
         setattr(context.obj, str(parameter.name), value)
 
 
-def _flag(*names: str, **details: Any) -> Callable[[Function], Function]:
+def _flag[F: Callable[..., Any]](*names: str, **details: Any) -> Callable[[F], F]:
     return click.option(*names, callback=_remember, expose_value=False, **details)
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
+def together[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
         return function
@@ -78,7 +76,7 @@ manifest_flags = together(
 )
 
 
-def timeout_flag(default: str) -> Callable[[Function], Function]:
+def timeout_flag[F: Callable[..., Any]](default: str) -> Callable[[F], F]:
     return click.option(
         "--timeout",
         type=seconds,

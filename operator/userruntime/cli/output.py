@@ -53,7 +53,11 @@ def printable(text: str) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [header, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells if len(cells) > 1]
+    return [
+        "   ".join(map(str.ljust, row, widths, strict=True)).rstrip()
+        for row in cells
+        if len(cells) > 1
+    ]
 
 
 def prose_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -38,9 +38,9 @@ class Lines(NamedTuple):
     """Where a value starts, and where its fields or items do."""
 
     start: int
-    children: "dict[str | int, Lines] | None" = None
+    children: dict[str | int, Lines] | None = None
 
-    def find(self, path: Iterable[str | int]) -> "Lines":
+    def find(self, path: Iterable[str | int]) -> Lines:
         """The deepest value that the path leads to."""
         found = self
         for step in path:
@@ -105,7 +105,7 @@ def _is_json(text: str) -> bool:
     try:
         while (space := _SPACE.match(text, end)) and text.startswith("{", space.end()):
             end = decoder.raw_decode(text, space.end())[1]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return not text[end:].strip()
 

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
-from typing import Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack
+from typing import Concatenate, Self, TypedDict, Unpack
 
 from userruntime.client.client import Client
 from userruntime.client.commands import Command
@@ -16,11 +16,6 @@ from userruntime.client.runtime import Runtime
 from userruntime.errors import HoldLost, InvalidArgument
 from userruntime.files.host import HostFiles
 from userruntime.kube.exec import Output
-
-P = ParamSpec("P")
-A = TypeVar("A")
-R = TypeVar("R")
-B = TypeVar("B")
 
 
 class _Loop:
@@ -53,7 +48,7 @@ class _Loop:
     def is_inherited(self) -> bool:
         return self._pid != os.getpid()
 
-    def here(self) -> "_Loop":
+    def here(self) -> _Loop:
         """This one or, after a fork, the one of this process."""
         if not self.is_inherited:
             return self
@@ -76,7 +71,7 @@ class _Loop:
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
 
-    def run(self, awaitable: Awaitable[R]) -> R:
+    def run[R](self, awaitable: Awaitable[R]) -> R:
         if self.is_inherited:
             raise InvalidArgument("a stream that was opened before a fork belongs to the parent")
         unwound = threading.Event()
@@ -95,7 +90,7 @@ class _Loop:
                 unwound.wait(15)
 
     @contextmanager
-    def enter(self, manager: AbstractAsyncContextManager[R]) -> Iterator[R]:
+    def enter[R](self, manager: AbstractAsyncContextManager[R]) -> Iterator[R]:
         value = self.run(manager.__aenter__())
         try:
             yield value
@@ -107,7 +102,7 @@ class _Loop:
             if not self.is_inherited:
                 self.run(manager.__aexit__(None, None, None))
 
-    def iterate(self, items: AsyncGenerator[R, None]) -> Iterator[R]:
+    def iterate[R](self, items: AsyncGenerator[R]) -> Iterator[R]:
         try:
             while (item := self.run(anext(items, None))) is not None:
                 yield item
@@ -116,7 +111,7 @@ class _Loop:
                 self.run(items.aclose())
 
 
-class _Blocking(Generic[A]):
+class _Blocking[A]:
     def __init__(self, loop: _Loop, inner: A) -> None:
         self._loop = loop
         self._inner = inner
@@ -126,7 +121,7 @@ class _Blocking(Generic[A]):
         return self._loop, self._inner
 
 
-def _adapted(
+def _adapted[A, **P, R, B](
     method: Callable[Concatenate[A, P], R], adapt: Callable[[_Loop, R], B]
 ) -> Callable[Concatenate[_Blocking[A], P], B]:
     """A method with the same parameters and docstring, whose result passes through `adapt`."""
@@ -139,7 +134,7 @@ def _adapted(
     return call
 
 
-def _waited(
+def _waited[A, **P, R](
     method: Callable[Concatenate[A, P], Awaitable[R]],
 ) -> Callable[Concatenate[_Blocking[A], P], R]:
     return _adapted(method, _Loop.run)
@@ -166,7 +161,7 @@ def _command(
         yield BlockingCommand(loop, command)
 
 
-def _chunks(loop: _Loop, chunks: AsyncGenerator[bytes, None]) -> Iterator[bytes]:
+def _chunks(loop: _Loop, chunks: AsyncGenerator[bytes]) -> Iterator[bytes]:
     return loop.iterate(chunks)
 
 
@@ -241,7 +236,7 @@ class BlockingHostFiles(_Blocking[HostFiles]):
         return loop, self._inner
 
 
-def _planned(
+def _planned[**P](
     method: Callable[Concatenate[Client, P], Awaitable[HostFiles]],
 ) -> Callable[Concatenate[_Blocking[Client], P], BlockingHostFiles]:
     def call(self: _Blocking[Client], /, *args: P.args, **kwargs: P.kwargs) -> BlockingHostFiles:

@@ -120,7 +120,7 @@ class Command:
         self._reading: asyncio.Timeout | None = None
         self._feeder = None if stdin is None else asyncio.create_task(self._feed(stdin))
 
-    def __aiter__(self) -> "Command":
+    def __aiter__(self) -> Command:
         return self
 
     async def __anext__(self) -> Output:

@@ -81,7 +81,7 @@ async def glob(pod: Pod, deadline: Deadline, pattern: str) -> list[str]:
     directory, segments = split_pattern(pattern)
     try:
         answer = await call(pod, deadline, "glob", directory or ".", *segments, shown=pattern)
-    except (errors.NoSuchFile, errors.NotADirectory):
+    except errors.NoSuchFile, errors.NotADirectory:
         return []
     matches = answer.decode(errors="surrogateescape").split("\0")[:-1]
     return sorted({directory + match[1:] for match in matches})

@@ -40,7 +40,7 @@ _OPERATOR_SECONDS = 1
 class Holding:
     """What `Runtime.hold` yields."""
 
-    def __init__(self, holds: "Holds") -> None:
+    def __init__(self, holds: Holds) -> None:
         self._holds = holds
 
     @property

@@ -1,7 +1,5 @@
 """The user's files on this machine, for calls that need no pod."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING

@@ -118,7 +118,7 @@ class Pod:
             shell = await Shell.open(
                 await self.connector(), tty=tty, closable=closable, forks=forks
             )
-        except (ClusterError, ExecFailed):
+        except ClusterError, ExecFailed:
             with suppress(ClusterError):
                 await self.check(may_be_stopping=not forks)
             raise

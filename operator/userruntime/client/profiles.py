@@ -1,7 +1,5 @@
 """A profile to plan from. A client lacks the settings to validate one, so it trusts its status."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

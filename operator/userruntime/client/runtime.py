@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from userruntime.api.runtime import UserRuntime
 from userruntime.client import directories, launch, ports, processes, transfer
@@ -15,9 +15,6 @@ from userruntime.client.processes import ProcessOutput
 from userruntime.files.content import Content
 from userruntime.files.rules import DEFAULT_READ_LIMIT
 from userruntime.mounts.planner import HostMount
-
-T = TypeVar("T")
-Arguments = ParamSpec("Arguments")
 
 _CALL_SECONDS = 120
 _PROCESS_READ_LIMIT = 1024 * 1024
@@ -113,7 +110,7 @@ class Runtime:
 
     async def stream_file(
         self, path: str, *, limit: int | None = None, timeout: float | None = None
-    ) -> AsyncGenerator[bytes, None]:
+    ) -> AsyncGenerator[bytes]:
         """The file is whole only if the iteration ends with no error."""
         deadline = Deadline(timeout)
         async with (
@@ -204,7 +201,7 @@ class Runtime:
         async with pod.holds.hold(is_lasting=True), ports.forwarded(pod, port, local_port) as bound:
             yield bound
 
-    async def _held(
+    async def _held[**Arguments, T](
         self,
         timeout: float | None,
         call: Callable[Concatenate[Pod, Deadline, Arguments], Awaitable[T]],

@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 from weakref import WeakSet
-
-T = TypeVar("T")
 
 _FINISH_SECONDS = 5
 
@@ -22,14 +20,14 @@ class Background:
         self._watchers: set[asyncio.Task[Any]] = set()
         self.connections: WeakSet[Connection] = WeakSet()
 
-    def finish(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def finish[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Closing waits a while for this."""
         task = asyncio.create_task(work)
         self._chores.add(task)
         task.add_done_callback(self._chores.discard)
         return task
 
-    def keep(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
+    def keep[T](self, task: asyncio.Task[T]) -> asyncio.Task[T]:
         """Closing cancels this."""
         self._watchers.add(task)
         task.add_done_callback(self._watchers.discard)
@@ -46,7 +44,7 @@ class Background:
         await asyncio.gather(*(connection.close() for connection in connections))
 
 
-class SharedRequests(Generic[T]):
+class SharedRequests[T]:
     """Callers with the same key share a request, but never one that was sent before they came."""
 
     def __init__(self, background: Background) -> None:

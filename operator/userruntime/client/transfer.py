@@ -44,7 +44,7 @@ async def call(
 
 async def read(
     pod: Pod, deadline: Deadline, path: str, limit: int | None, *, may_shrink: bool = False
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     """The script prints the size on a line, then the file if that is within the limit."""
     header, size, received, complaint = b"", None, 0, b""
     words = await _words(pod, deadline, "read", path, "" if limit is None else str(limit))
@@ -85,7 +85,7 @@ async def write(
         await call(pod, deadline, "write", path, *options, framing.as_format(data))
         return len(data)
 
-    async def sealed() -> AsyncGenerator[bytes, None]:
+    async def sealed() -> AsyncGenerator[bytes]:
         nonlocal sent
         async with aclosing(chunks_of(content)) as chunks:
             async for chunk in chunks:
@@ -98,7 +98,7 @@ async def write(
     return sent
 
 
-async def read_folder(pod: Pod, path: str) -> AsyncGenerator[bytes, None]:
+async def read_folder(pod: Pod, path: str) -> AsyncGenerator[bytes]:
     """As much of a tar archive as tar makes. Some give up at a file that shrinks, and all of them
     fail for one that goes, so the caller has to check what is in it."""
     deadline, complaint, has_output = Deadline(None), b"", False
@@ -118,7 +118,7 @@ async def write_folder(pod: Pod, path: str, members: AsyncIterator[bytes]) -> No
     _require_room(pod)
     token = framing.new_token()
 
-    async def sealed() -> AsyncGenerator[bytes, None]:
+    async def sealed() -> AsyncGenerator[bytes]:
         async for chunk in members:
             yield chunk
         yield tarfile.TarInfo(token).tobuf() + bytes(2 * tarfile.BLOCKSIZE)

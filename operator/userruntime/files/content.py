@@ -47,14 +47,14 @@ def _is_seekable(content: Any) -> bool:
         return False
 
 
-async def _joined(head: bytes, rest: Content) -> AsyncGenerator[bytes, None]:
+async def _joined(head: bytes, rest: Content) -> AsyncGenerator[bytes]:
     yield head
     async with aclosing(chunks_of(rest)) as chunks:
         async for chunk in chunks:
             yield chunk
 
 
-async def chunks_of(content: Content) -> AsyncGenerator[bytes, None]:
+async def chunks_of(content: Content) -> AsyncGenerator[bytes]:
     if isinstance(content, str):
         yield content.encode()
     elif isinstance(content, bytes | bytearray | memoryview):

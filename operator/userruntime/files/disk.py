@@ -51,7 +51,7 @@ class Disk:
             os.close(self.open(host_path))
         except FileNotFoundError:
             return False
-        except (OSError, DataNotHere):
+        except OSError, DataNotHere:
             pass  # something is there, and using it will say what is wrong
         return True
 

@@ -61,9 +61,7 @@ class HostFiles:
     async def read_file(self, path: str, *, limit: int | None = rules.DEFAULT_READ_LIMIT) -> bytes:
         return b"".join([chunk async for chunk in self.stream_file(path, limit=limit)])
 
-    async def stream_file(
-        self, path: str, *, limit: int | None = None
-    ) -> AsyncGenerator[bytes, None]:
+    async def stream_file(self, path: str, *, limit: int | None = None) -> AsyncGenerator[bytes]:
         with _explained(path), self._open(path) as file:
             rules.check_size(path, os.fstat(file.fileno()).st_size, limit)
             size = 0

@@ -186,10 +186,19 @@ def skipping_errors(on_skip: Callable[[], None]) -> Iterator[None]:
     """For one step of a walk through files that their user may be changing."""
     try:
         yield
-    except (FileNotFoundError, NotARealDirectory):
+    except FileNotFoundError, NotARealDirectory:
         pass  # it is gone, or is a link
     except OSError:
         on_skip()
+
+
+def is_there(path: os.PathLike[str]) -> bool:
+    """Raises if that cannot be known. `Path.exists` takes a failing disk for a missing file."""
+    try:
+        os.stat(path)
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
 
 
 def printable_path(path: str) -> str:

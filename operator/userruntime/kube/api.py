@@ -70,7 +70,7 @@ def retry_delay(retry_after: str, now: float) -> float:
     try:
         date = parsedate_tz(retry_after)
         seconds = mktime_tz(date) - now if date else int(retry_after)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         seconds = 1
     return max(0, min(seconds, _LONGEST_RETRY_AFTER))
 

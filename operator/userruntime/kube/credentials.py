@@ -82,8 +82,8 @@ class Credentials:
 
 
 def _tls_context(cluster: Cluster, certificate: bytes) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 it insists on extensions that the authorities of
-    # older EKS clusters lack.
+    # Not create_default_context: it insists on extensions that the authorities of older EKS
+    # clusters lack.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the authority may be an intermediate
     context.hostname_checks_common_name = False

@@ -56,7 +56,7 @@ class Process:
         self.has_ended = False
         """Also true of a command that could not be started."""
 
-    def __aiter__(self) -> "Process":
+    def __aiter__(self) -> Process:
         return self
 
     async def __anext__(self) -> Output:

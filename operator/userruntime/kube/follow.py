@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from http import HTTPStatus
-from typing import TypeVar
 
 import aiohttp
 import orjson
@@ -12,8 +11,6 @@ import orjson
 from userruntime.api.schema import Json
 from userruntime.kube.api import REQUEST_ERRORS, Api, ApiError
 from userruntime.kube.resources import Resource
-
-T = TypeVar("T")
 
 _RENEW_SECONDS = 20
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_RENEW_SECONDS + 5)
@@ -24,7 +21,7 @@ _ANY_VERSION = "0"
 _TRANSIENT_CODES = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-async def wait_for(
+async def wait_for[T](
     api: Api, resource: Resource, body: Json, check: Callable[[Json], T | None]
 ) -> T | None:
     """The first result of `check` that is not None, or None if the object is deleted first."""
@@ -35,7 +32,7 @@ async def wait_for(
     return None
 
 
-async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Json, None]:
+async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Json]:
     """Yields `body` and each later state of it, through any outage. Ends when it is deleted."""
     metadata = body["metadata"]
     path = resource.path(metadata.get("namespace"), metadata["name"])
@@ -73,7 +70,7 @@ async def follow(api: Api, resource: Resource, body: Json) -> AsyncGenerator[Jso
 
 async def _events(
     api: Api, resource: Resource, metadata: Json, version: str
-) -> AsyncGenerator[Json, None]:
+) -> AsyncGenerator[Json]:
     """With any version, the first event has the state that the server has cached."""
     params = {
         "watch": "true",

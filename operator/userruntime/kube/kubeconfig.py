@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import yaml
 from pydantic import (
@@ -190,9 +190,6 @@ class Selection(NamedTuple):
     namespace: str | None
 
 
-S = TypeVar("S", bound=Section)
-
-
 class _Merged:
     """Several kubeconfigs. The first to name an entry, or a current context, wins."""
 
@@ -214,7 +211,7 @@ class _Merged:
                 entries[kind, entry.name] = path, getattr(entry, kind)
         self._entries = entries | self._entries
 
-    def get(self, kind: str, name: str, model: type[S]) -> S:
+    def get[S: Section](self, kind: str, name: str, model: type[S]) -> S:
         if (kind, name) not in self._entries:
             if not name:
                 with reading(f"the context names no {kind}"):

@@ -71,7 +71,7 @@ def _authorization(user: User) -> str | None:
         with reading("tokenFile"):
             try:
                 return _bearer(Path(user.token_file).read_text())
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 if not user.token:
                     raise
     if user.token:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from userruntime.api.schema import Json
 
@@ -24,7 +24,6 @@ class Versioned(Protocol):
     def version(self) -> int: ...
 
 
-R = TypeVar("R", bound=Versioned)
 _REMEMBERED_DELETIONS = 4096
 
 
@@ -32,7 +31,7 @@ def key_of(body: Json) -> Key:
     return Key(body["metadata"].get("namespace", ""), body["metadata"]["name"])
 
 
-class Cache(Generic[R]):
+class Cache[R: Versioned]:
     """Fed by an informer, and by the replies to our own writes so that it is never behind them.
 
     A reply and a watch event can arrive in either order, so the newer resourceVersion wins.

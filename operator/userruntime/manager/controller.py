@@ -4,14 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from userruntime.kube.api import REQUEST_ERRORS, ApiError
 from userruntime.manager.queue import Backoff, Priority, WorkQueue
 
 log = logging.getLogger(__name__)
-
-K = TypeVar("K", bound=Hashable)
 
 
 class Requeue(NamedTuple):
@@ -21,7 +19,7 @@ class Requeue(NamedTuple):
     priority: Priority = Priority.URGENT
 
 
-class Controller(Generic[K]):
+class Controller[K: Hashable]:
     """Calls `reconcile` for each key in a queue, and retries with back-off if it raises."""
 
     def __init__(

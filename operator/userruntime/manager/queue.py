@@ -4,9 +4,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Hashable
 from enum import IntEnum
-from typing import Generic, TypeVar
 
-K = TypeVar("K", bound=Hashable)
 _LONGEST_DELAY_SECONDS = 86400
 _RETRIES_PER_SECOND = 20
 
@@ -21,7 +19,7 @@ class Priority(IntEnum):
     ROUTINE = 2
 
 
-class WorkQueue(Generic[K]):
+class WorkQueue[K: Hashable]:
     """Keys that need a reconcile. Each is queued once, and never handed out twice at a time."""
 
     def __init__(self) -> None:

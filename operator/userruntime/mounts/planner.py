@@ -1,7 +1,5 @@
 """The mount planner. Nothing else builds a host path."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 

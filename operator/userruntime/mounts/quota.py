@@ -25,16 +25,16 @@ class Amount(NamedTuple):
     bytes: int = 0
     files: int = 0
 
-    def plus(self, other: "Amount") -> "Amount":
+    def plus(self, other: Amount) -> Amount:
         return Amount(self.bytes + other.bytes, self.files + other.files)
 
-    def above(self, other: "Amount") -> "Amount":
+    def above(self, other: Amount) -> Amount:
         return Amount(max(0, self.bytes - other.bytes), max(0, self.files - other.files))
 
-    def least(self, other: "Amount") -> "Amount":
+    def least(self, other: Amount) -> Amount:
         return Amount(min(self.bytes, other.bytes), min(self.files, other.files))
 
-    def most(self, other: "Amount") -> "Amount":
+    def most(self, other: Amount) -> Amount:
         return Amount(max(self.bytes, other.bytes), max(self.files, other.files))
 
 
@@ -90,7 +90,7 @@ class ReserveUse(NamedTuple):
     last_fair: Amount
     """Their share shrinks as others write, and that alone must not stop them."""
 
-    def after(self, used: Amount, free: Amount, shortage: Amount) -> "ReserveUse | None":
+    def after(self, used: Amount, free: Amount, shortage: Amount) -> ReserveUse | None:
         """None if the user must stop."""
         least = self.least.least(used)
         growth, news = used.above(least), used.above(self.last_fair)

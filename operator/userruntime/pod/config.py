@@ -29,5 +29,5 @@ class PodConfig(Observed):
 def read_config(pod: Json) -> PodConfig | None:
     try:
         return PodConfig.model_validate_json(pod["metadata"]["annotations"][names.POD_CONFIG])
-    except (KeyError, ValidationError):
+    except KeyError, ValidationError:
         return None

@@ -1,7 +1,5 @@
 """Combines a profile and a runtime into the pod that they ask for, before our defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

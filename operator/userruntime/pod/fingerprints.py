@@ -24,7 +24,7 @@ class Fingerprints(NamedTuple):
     runtime: str | None
     profile: str | None
 
-    def has_same_template(self, other: "Fingerprints") -> bool:
+    def has_same_template(self, other: Fingerprints) -> bool:
         """Whether the pods differ in the profile's mounts at most."""
         return (self.runtime, self.profile) == (other.runtime, other.profile)
 

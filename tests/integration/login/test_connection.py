@@ -69,7 +69,7 @@ async def test_we_distrust_what_kubectl_distrusts(kubeconfig, staging, cluster, 
 
 
 async def test_an_authority_with_no_key_identifiers_is_trusted(kubeconfig, tmp_path):
-    """As on older EKS clusters. From Python 3.13, the default context refuses it."""
+    """As on older EKS clusters. Python's default context refuses it."""
     old = Authority(tmp_path)
     signer = ["-CA", old.certificate("ca"), "-CAkey", old.key("ca")]
     for name, extension, more in [

@@ -264,3 +264,19 @@ def test_an_export_that_took_no_mark_is_still_missed_when_it_is_not_mounted(expo
     elsewhere.rename(export.data)
     with squashed():
         export.prepare()
+
+
+@pytest.mark.parametrize("record", ["7", "root-*"])
+def test_a_record_that_cannot_be_read_is_not_taken_for_a_first_start(disk, record):
+    disk.prepare(UPLOADS)
+    shutil.rmtree(disk.data / "uploads")
+    (path,) = disk.state.glob(record)
+    if record != "7":
+        (disk.data / DATA_ROOT_MARKER).unlink()
+        (disk.state / "7").unlink()
+    path.unlink()
+    path.symlink_to(path)  # looking at it now fails, as it does on a bad disk
+    with pytest.raises((Refusal, OSError), match="symbolic links"):
+        disk.prepare(UPLOADS)
+    assert not (disk.data / "uploads").exists()
+    assert (disk.data / DATA_ROOT_MARKER).exists() == (record == "7")

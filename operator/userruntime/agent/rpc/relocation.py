@@ -42,7 +42,7 @@ def _try_lock(file: int, subject: str) -> bool:
     """Each subject has one byte of the file, at its hash."""
     try:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(subject), 16))
-    except (BlockingIOError, PermissionError):
+    except BlockingIOError, PermissionError:
         return False
     return True
 

@@ -104,9 +104,7 @@ class Share:
         return True
 
     @contextmanager
-    def stage(
-        self, entries: Sequence[Entry], data: BinaryIO, *, create: bool
-    ) -> Iterator["Upload"]:
+    def stage(self, entries: Sequence[Entry], data: BinaryIO, *, create: bool) -> Iterator[Upload]:
         """Receives the files out of sight, on the share's own disk. What is left is deleted."""
         for entry in entries:
             if any(map(uploads.is_ours, entry.path)):
@@ -159,7 +157,7 @@ def _owner_of(share: int) -> Owner:
     return Owner(found.st_uid, found.st_gid)
 
 
-def _receive(entry: Entry, data: BinaryIO, digest: "hashlib._Hash", file: BinaryIO) -> None:
+def _receive(entry: Entry, data: BinaryIO, digest: hashlib._Hash, file: BinaryIO) -> None:
     missing = entry.size or 0
     while missing:
         chunk = data.read(min(missing, CHUNK_BYTES))

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from itertools import batched
 
 from userruntime.api import names
 from userruntime.api.home import current_node
@@ -116,9 +117,9 @@ class Transfer:
         for directory in directories:
             groups[incoming[directory.path]].append(directory.in_container)
         work = (
-            (sources[start : start + _DIRECTORIES_PER_RSYNC], destination)
+            (batch, destination)
             for destination, sources in groups.items()
-            for start in range(0, len(sources), _DIRECTORIES_PER_RSYNC)
+            for batch in batched(sources, _DIRECTORIES_PER_RSYNC, strict=False)
         )
 
         async def copy(link: Link) -> None:

@@ -48,7 +48,7 @@ def plan(flags: Flags, /, server_side: bool, field_manager: str, **given: Any) -
     return cluster.run(flags, plan.plan, _sources(given), field_manager if server_side else None)
 
 
-def _sources(given: dict[str, Any]) -> "Sources":
+def _sources(given: dict[str, Any]) -> Sources:
     from userruntime.cli.manifests.sources import Sources
 
     sources = Sources(**given)

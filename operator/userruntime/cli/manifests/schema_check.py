@@ -1,6 +1,6 @@
 """What the API server would say to one object. The models hold the rules of `spec`."""
 
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -12,7 +12,6 @@ from userruntime.api.profile import RuntimeProfile
 from userruntime.api.runtime import UserRuntime
 from userruntime.api.schema import DnsLabel, DnsName, Json, Model, Rule, matches
 
-M = TypeVar("M", bound=Model)
 Object = UserRuntime | RuntimeProfile | UserHome
 FieldPath = tuple[str | int, ...]
 Complaint = tuple[FieldPath, str]
@@ -101,7 +100,7 @@ def read_object(body: Any) -> Object | list[Complaint]:
     return found if found and not complaints + more else complaints + more
 
 
-def _check(model: type[M], value: Any, *within: str) -> tuple[M | None, list[Complaint]]:
+def _check[M: Model](model: type[M], value: Any, *within: str) -> tuple[M | None, list[Complaint]]:
     pruned = without_nulls(value)
     unknown = _unknown_fields(model, value, *within) if pruned != value else []
     try:

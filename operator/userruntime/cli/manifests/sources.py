@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from userruntime.api.schema import Json
 from userruntime.cli import yaml_dialect
 from userruntime.cli.flags import Problem
+from userruntime.files.walk import is_there
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -80,7 +81,8 @@ def _files_in(source: str, recursive: bool) -> list[str]:
     if source == "-" or not Path(source).is_dir():
         return [source]
     found = Path(source).glob("**/*" if recursive else "*")
-    files = sorted(str(path) for path in found if path.suffix in _SUFFIXES and path.is_file())
+    named = (path for path in found if path.suffix in _SUFFIXES)
+    files = sorted(str(path) for path in named if is_there(path) and path.is_file())
     if not files:
         hint = "" if recursive else "; -R looks in its folders too"
         raise Problem(f"{source} has no file that ends in {', '.join(_SUFFIXES)}{hint}")

@@ -22,6 +22,7 @@ from userruntime.client import transfer
 from userruntime.client.runtime import Runtime, pod_of
 from userruntime.errors import NoSuchFile
 from userruntime.files.content import chunks_of
+from userruntime.files.walk import is_there
 
 _REMOTE = re.compile(r"([^/.:][^/:]*):(.+)", re.DOTALL)
 
@@ -79,7 +80,7 @@ async def _remote_end(runtime: Runtime, path: str) -> End:
 
 def _local_end(path: str) -> End:
     bare = Path(path)  # without a trailing slash, which hides a file
-    return End(path, bare.is_dir() if bare.exists() else None)
+    return End(path, bare.is_dir() if is_there(bare) else None)
 
 
 async def upload(runtime: Runtime, source: str, target: str) -> None:

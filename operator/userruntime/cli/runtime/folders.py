@@ -99,7 +99,7 @@ async def fetch_folder(
                 async with aclosing(chunks):
                     async for chunk in chunks:
                         progress.advance(file.write(chunk))
-        except (NoSuchFile, NotAFile):
+        except NoSuchFile, NotAFile:
             changed.add(name)
     return sorted(changed)
 
