@@ -26,6 +26,7 @@ class Guard(NamedTuple):
     """For the soak: a kind of fault and how many, as kind:number."""
     breach: str = ""
     """For the soak: what its judge must find."""
+    runtimes: int = 6
 
     @property
     def path(self) -> Path:
@@ -102,6 +103,7 @@ GUARDS = (
         "random_faults",
         faults="rebuild:2",
         breach="starts on an empty or stale home",
+        runtimes=20,  # a few may all be scheduled to their own nodes by chance
     ),
     Guard(
         "the wait for a hold",
@@ -151,6 +153,7 @@ def failing_test(guard: Guard) -> str | None:
         environment["PYTEST_ADDOPTS"] = f"--exitfirst -k {guard.test}"
         if guard.faults:
             environment["SOAK_KINDS"], environment["SOAK_FAULTS"] = guard.faults.split(":")
+            environment["SOAK_RUNTIMES"] = str(guard.runtimes)
         output = subprocess.run(
             [sys.executable, "-m", *command],
             cwd=copy,
@@ -162,6 +165,7 @@ def failing_test(guard: Guard) -> str | None:
     if not re.search(r"\d+ (passed|failed)", output):
         sys.exit(f"{output}\nerror: no test ran for {guard.name}")
     if guard.breach and not re.search(rf"\b[1-9]\d* {guard.breach}", output):
+        print(output)
         return None
     return next(
         (line.split()[1] for line in output.splitlines() if line.startswith("FAILED")), None
